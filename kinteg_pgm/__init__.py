@@ -1,0 +1,6 @@
+"""One joint distribution from many small, conflicting tables."""
+
+import lazy_loader
+
+# Names are listed in __init__.pyi and imported on first use, which keeps the command quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

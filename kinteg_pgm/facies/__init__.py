@@ -1,0 +1,1 @@
+"""Facies modelling from a training image."""

@@ -1,0 +1,1 @@
+"""The two ways from a knowledge base to a model: barycenter and minimum relative entropy."""

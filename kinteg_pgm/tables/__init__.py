@@ -1,0 +1,1 @@
+"""Labelled tables: variables, states and the knowledge base."""

@@ -1,0 +1,224 @@
+"""The knowledge base: joint tables about one population, with their weights."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, TooLargeError, listing
+from ..layout import Layout, Scope
+from .domain import Domain, Label
+from .table import as_tables, common_domain, default_names
+from .tally import Tally
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from pgmpy.factors.discrete import DiscreteFactor
+
+MAX_EDGES = 20_000_000
+Weights = Sequence[float] | Mapping[Label, float] | np.ndarray | None
+
+
+class KnowledgeBase:
+    """Joint tables over small sets of labelled variables, matched by name and label.
+
+    Parameters
+    ----------
+    tables
+        A list, or a dict by name, of `DiscreteFactor`, Series with a named index, or crosstab DataFrame.
+        Each holds counts or probabilities, and is normalised by its own total.
+    weights
+        How much each table counts where tables conflict: a list, or a dict by name. By default its total.
+    state_names
+        All states of a variable, where tables list different ones. An absent state counts zero.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> ages = pd.Series({"young": 30, "old": 70}).rename_axis("age")
+    >>> KnowledgeBase({"census": ages}).state_names
+    {'age': ['young', 'old']}
+    """
+
+    domain: Domain
+    # In the order given:
+    names: list[Label]
+    axes: list[tuple[int, ...]]
+    totals: np.ndarray
+    whole: np.ndarray
+    """Whether a table holds whole counts, which may have been rounded."""
+    weights: np.ndarray
+    weighted: bool
+    """Whether the user chose the weights."""
+    # For the engines, in an order that does not depend on the order given:
+    layout: Layout
+    probabilities: np.ndarray
+    order: np.ndarray
+    """`order[j]` is the place, as given, of table `j` of the layout."""
+
+    def __init__(
+        self, tables: Any, weights: Weights = None, state_names: Mapping[Label, Sequence[Label]] | None = None
+    ) -> None:
+        tables = as_tables(tables, joint=True)
+        if not tables:
+            raise InputError("A knowledge base needs at least one table.")
+        domain = common_domain(tables, state_names)
+        values = [domain.align(t.variables, t.states, t.values)[1] for t in tables]
+        axes = [tuple([domain.index[name] for name in table.variables]) for table in tables]
+        self._assemble(domain, [table.name for table in tables], axes, values, weights)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        domain: Domain,
+        names: Sequence[Label],
+        axes: Sequence[tuple[int, ...]],
+        values: Sequence[np.ndarray],
+        weights: Weights = None,
+    ) -> "KnowledgeBase":
+        """For the library's own use: joint tables that are already checked and in the engines' order."""
+        kb = cls.__new__(cls)
+        kb._assemble(domain, names, axes, values, weights)
+        return kb
+
+    @classmethod
+    def from_data(
+        cls, df: Any, scopes: int | Iterable[Sequence[Label]] = 2, smoothing: float = 0.0, weights: Weights = None
+    ) -> "KnowledgeBase":
+        """Tally tables from records.
+
+        Parameters
+        ----------
+        df
+            A pandas or Dask DataFrame. A row with missing values counts in the tables that it can.
+        scopes
+            An order, for all sets of that many columns, or a list of tuples of columns.
+        smoothing
+            That many extra records, spread as the product of the one-way margins.
+        """
+        tally = Tally(df, scopes, smoothing)
+        return cls.from_tally(tally, tally.of_records(df), weights)
+
+    @classmethod
+    def from_tally(cls, tally: Tally, counts: np.ndarray, weights: Weights = None) -> "KnowledgeBase":
+        """For the library's own use: the tables of a tally, with the given flat counts."""
+        axes = [tuple([tally.domain.index[name] for name in scope]) for scope in tally.variables]
+        return cls.from_arrays(tally.domain, default_names(tally.variables), axes, tally.layout.split(counts), weights)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def variables(self) -> list[Label]:
+        return list(self.domain.state_names)
+
+    @property
+    def state_names(self) -> dict[Label, list[Label]]:
+        return {name: list(states) for name, states in self.domain.state_names.items()}
+
+    @property
+    def factors(self) -> "list[DiscreteFactor]":
+        """The normalised tables, in the order given."""
+        return [self.domain.factor(axes, self.table(i)) for i, axes in enumerate(self.axes)]
+
+    @cached_property
+    def slots(self) -> np.ndarray:
+        """`slots[i]` is the place in the layout of table `i` as given."""
+        return np.argsort(self.order)
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """Each table's variables as sorted integers, in the order given."""
+        return [self.layout.scopes[j] for j in self.slots]
+
+    def table(self, i: int) -> np.ndarray:
+        """The probabilities of table `i` as given, with axes and states in the engines' order."""
+        return self.layout.table(self.probabilities, self.slots[i])
+
+    def overlap_graph(self) -> "nx.Graph":
+        """A graph on the tables' places, with an edge where two tables share a variable."""
+        import networkx as nx
+
+        sharing = [self.order[tables].tolist() for tables in self.layout.tables_of]
+        _check_edges(min(sum(len(tables) ** 2 for tables in sharing), len(self) ** 2) // 2)
+        graph = nx.Graph()
+        graph.add_nodes_from((i, {"name": name}) for i, name in enumerate(self.names))
+        for tables in sharing:
+            graph.add_edges_from(combinations(tables, 2))
+        return graph
+
+    def disjointness_graph(self) -> "nx.Graph":
+        """A graph on the tables' places, with an edge where two tables share no variable (JB 4.3)."""
+        import networkx as nx
+
+        _check_edges(len(self) * (len(self) - 1) // 2)
+        overlaps = self.overlap_graph()
+        graph = nx.complement(overlaps)
+        graph.add_nodes_from(overlaps.nodes(data=True))
+        return graph
+
+    def _assemble(
+        self,
+        domain: Domain,
+        names: Sequence[Label],
+        axes: Sequence[tuple[int, ...]],
+        values: Sequence[np.ndarray],
+        weights: Weights,
+    ) -> None:
+        given = Layout(domain.cards, [tuple(sorted(variables)) for variables in axes])
+        flat = np.concatenate([table.ravel() for table in values], dtype=np.float64)
+        self.domain, self.names, self.axes = domain, list(names), list(axes)
+        with np.errstate(over="ignore"):
+            self.totals = given.per_table(flat)
+        if self.totals.max() == np.inf:
+            raise InputError(f"The total of table {names[self.totals.argmax()]!r} overflows; scale the table down.")
+        self.whole = given.per_table(flat == flat.round(), np.logical_and) & (self.totals > 1)
+        self.weighted = weights is not None
+        self.weights = self._default_weights() if weights is None else self._checked(weights)
+        tables = given.split(flat / given.per_cell(self.totals))
+        keys = [(-w, s, t.tobytes()) for w, s, t in zip(self.weights.tolist(), given.scopes, tables)]
+        self.order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+        self.layout = Layout(domain.cards, [given.scopes[i] for i in self.order])
+        self.probabilities = np.concatenate([tables[i] for i in self.order])
+        self.probabilities.flags.writeable = False
+
+    def _default_weights(self) -> np.ndarray:
+        shares = self.totals < 1.05  # probabilities, as rounded for print
+        if shares.all():
+            return np.ones(len(self))
+        if shares.any():
+            raise InputError(
+                f"Table {self.names[shares.argmax()]!r} holds probabilities and table {self.names[shares.argmin()]!r} "
+                "holds counts, so it is unclear how much each should count. Pass weights, such as each table's "
+                "sample size."
+            )
+        return self.totals.copy()
+
+    def _checked(self, weights: Any) -> np.ndarray:
+        if isinstance(weights, Mapping):
+            if odd := set(weights) ^ set(self.names):
+                raise InputError(
+                    f"weights must name each table once ({listing(self.names)}), "
+                    f"but differs in {listing(sorted(odd, key=str))}."
+                )
+            weights = [weights[name] for name in self.names]
+        try:
+            checked = np.array(weights, dtype=np.float64)
+        except (TypeError, ValueError):
+            raise InputError(f"weights is {weights!r}; give one number for each table.") from None
+        if checked.shape != (len(self),):
+            raise InputError(f"There are {checked.size} weights for {len(self)} tables; give one for each.")
+        if not (good := np.isfinite(checked) & (checked > 0)).all():
+            i = good.argmin()
+            raise InputError(f"Table {self.names[i]!r} has the weight {checked[i]}; give a finite one above 0.")
+        return checked
+
+
+def _check_edges(edges: int) -> None:
+    if edges > MAX_EDGES:
+        raise TooLargeError(
+            f"The graph could have {edges:,} edges, and the limit is {MAX_EDGES:,}. minimal_cover does not need it."
+        )
