@@ -1,0 +1,74 @@
+"""Reading and replacing whole files, with errors that a user can act on."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import InputError, TooLargeError
+
+MAX_BYTES = 500_000_000
+"""The largest file that is read whole."""
+
+FilePath = str | os.PathLike[str]
+
+
+def as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"Expected the path of a file, not {path!r:.80}.")
+    return Path(os.path.expanduser(path))
+
+
+def read_bytes(path: FilePath) -> bytes:
+    path = as_path(path)
+    try:
+        check_bytes(path.stat().st_size, str(path))
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a readable file.") from None
+
+
+def check_bytes(size: int, what: str) -> None:
+    if size > MAX_BYTES:
+        raise TooLargeError(f"{what} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Split it into smaller files.")
+
+
+def read_text(path: FilePath, encoding: str | None = None) -> str:
+    """A file's text, UTF-8 by default, without a byte-order mark and with every line end as a line feed."""
+    content, encoding = read_bytes(path), encoding or "utf-8"
+    remedy = "Save it as UTF-8 text, or give its encoding, such as 'cp1252' (Windows) or 'utf-16' (Unicode text)."
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line, byte = content.count(b"\n", 0, error.start) + 1, content[error.start]
+        raise InputError(f"{path}, line {line}: the byte {byte:#04x} is not {encoding} text. {remedy}") from None
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"encoding is {encoding!r}; give a name such as 'utf-8', 'cp1252' or 'utf-16'.") from None
+    if "\0" in text:
+        raise InputError(f"{path} has zero bytes in it, so it is not {encoding} text. {remedy}")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[Path]:
+    """A path to write to, whose file takes the place of `path` in one step if the block succeeds.
+
+    It has the same name, so writers that go by the extension work. An existing file keeps its permissions.
+    """
+    target = Path(os.path.realpath(as_path(path)))  # write through a link, as open() does
+    if os.path.exists(target) and not os.path.isfile(target):
+        raise InputError(f"Cannot write {path}: it is a folder or a device. Give the path of a file.")
+    try:
+        # A folder of its own, because a temporary file would be readable by its owner alone.
+        with tempfile.TemporaryDirectory(prefix=".kinteg-", dir=target.parent) as folder:
+            draft = Path(folder, as_path(path).name)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Check the folder and its space.") from None
