@@ -1,0 +1,101 @@
+"""A cover as users see it, and the check of one that they supply."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from html import escape
+from numbers import Integral
+from typing import Any
+
+from ...errors import InputError, listing
+from ...tables.knowledge import KnowledgeBase
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True, repr=False)
+class Cover:
+    """A partition of the tables into families, in each of which no two tables share a variable."""
+
+    families: list[list[int]]
+    """Indices into `kb.factors`."""
+    lower_bound: int
+    """No cover has fewer families."""
+
+    @property
+    def gap(self) -> int:
+        """The most families that a better cover could save."""
+        return len(self.families) - self.lower_bound
+
+    @property
+    def optimal(self) -> bool:
+        """Whether the cover is proved minimal."""
+        return self.gap == 0
+
+    def __repr__(self) -> str:
+        count = f"{len(self.families):,} {'family' if len(self.families) == 1 else 'families'}"
+        verdict = "proved minimal" if self.optimal else "not proved minimal"
+        return f"Cover({count}, lower bound {self.lower_bound:,}, gap {self.gap:,}: {verdict})"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            f"<tr><th>{i}</th><td>{len(family):,}</td><td>{escape(listing(family))}</td></tr>"
+            for i, family in enumerate(self.families[:_SHOWN])
+        ]
+        if len(self.families) > _SHOWN:
+            rows.append(f'<tr><td colspan="3">and {len(self.families) - _SHOWN:,} more</td></tr>')
+        head = "<tr><th>family</th><th>size</th><th>tables</th></tr>"
+        return f"<table><caption>{self!r}</caption>{head}{''.join(rows)}</table>"
+
+
+def checked_families(kb: KnowledgeBase, cover: Cover | Iterable[Iterable[int]]) -> list[list[int]]:
+    """A copy of the families of a user's cover, in the order given. They need not be the fewest."""
+    given = _as_list(cover.families if isinstance(cover, Cover) else cover, "cover", "a Cover or a list of families")
+    families = [_indices(kb, f, family) for f, family in enumerate(given)]
+    _check_partition(kb, families)
+    for f, family in enumerate(families):
+        _check_disjoint(kb, f, family)
+    return families
+
+
+def _as_list(value: Any, name: str, wanted: str) -> list[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise InputError(f"{name} is {value!r}; give {wanted}.")
+    return list(value)
+
+
+def _indices(kb: KnowledgeBase, f: int, family: Any) -> list[int]:
+    indices = _as_list(family, f"Family {f} of the cover", "a list of indices into kb.factors")
+    if not indices:
+        raise InputError(f"Family {f} of the cover is empty; drop it.")
+    for i in indices:
+        if isinstance(i, bool) or not isinstance(i, Integral) or not 0 <= int(i) < len(kb):
+            raise InputError(f"Family {f} of the cover has {i!r}; give indices into kb.factors, 0 to {len(kb) - 1}.")
+    return [int(i) for i in indices]
+
+
+def _check_partition(kb: KnowledgeBase, families: list[list[int]]) -> None:
+    remedy = "Put each table in exactly one family."
+    homes: dict[int, int] = {}
+    for f, family in enumerate(families):
+        for i in family:
+            if i in homes:
+                raise InputError(f"The cover has {_table(kb, i)} in family {homes[i]} and again in {f}. {remedy}")
+            homes[i] = f
+    if missing := [i for i in range(len(kb)) if i not in homes]:
+        others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
+        raise InputError(f"The cover leaves out {_table(kb, missing[0])}{others}. {remedy}")
+
+
+def _check_disjoint(kb: KnowledgeBase, f: int, family: list[int]) -> None:
+    owners: dict[int, int] = {}
+    for i in family:
+        for v in kb.axes[i]:
+            if owners.setdefault(v, i) != i:
+                raise InputError(
+                    f"Family {f} of the cover has {_table(kb, owners[v])} and {_table(kb, i)}, which share "
+                    f"the variable {kb.domain.names[v]!r}. Put them in different families."
+                )
+
+
+def _table(kb: KnowledgeBase, i: int) -> str:
+    return f"table {kb.names[i]!r} (index {i})"
