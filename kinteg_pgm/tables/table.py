@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import InputError, check_cells, listing
 from .domain import Domain, Label, factorize
+from .totals import without_totals
 
 
 class Table(NamedTuple):
@@ -51,7 +52,7 @@ def as_table(source: Any, name: Label = None, joint: bool = False) -> Table:
     if isinstance(source, Table):
         table = source if name is None else source._replace(name=name)
     elif isinstance(source, pd.Series | pd.DataFrame):
-        table = _from_pandas(source, name)
+        table = without_totals(_from_pandas(source, name))
     elif hasattr(source, "cardinality") and hasattr(source, "state_names"):
         variables = tuple(source.variables)
         states = tuple([tuple(source.state_names[v]) for v in variables])
