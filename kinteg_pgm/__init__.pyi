@@ -4,3 +4,17 @@ from .errors import InputError as InputError
 from .errors import KintegError as KintegError
 from .errors import TooLargeError as TooLargeError
 from .tables.knowledge import KnowledgeBase as KnowledgeBase
+from .integration.barycenter import Barycenter as Barycenter
+from .integration.barycenter import barycenter as barycenter
+from .integration.cover import Cover as Cover
+from .integration.cover import minimal_cover as minimal_cover
+from .io.uai import read_uai as read_uai
+from .io.uai import read_uai_evidence as read_uai_evidence
+from .io.uai import write_uai as write_uai
+from .io.tables import read_tables as read_tables
+from .model import Model as Model
+from .report import Report as Report
+from .diagnostics import Diagnostics as Diagnostics
+from .samplers import GibbsSampler as GibbsSampler
+from .samplers import MetropolisSampler as MetropolisSampler
+from .samplers import SimulatedAnnealing as SimulatedAnnealing

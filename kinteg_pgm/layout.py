@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, combinations, pairwise
 
 import numpy as np
 
@@ -44,6 +44,20 @@ class Layout:
                 tables[v].append(j)
         return tables
 
+    @cached_property
+    def place(self) -> dict[Scope, int]:
+        """A table with each scope."""
+        return {scope: j for j, scope in enumerate(self.scopes)}
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each table's cells."""
+        return [slice(*bounds) for bounds in pairwise(self.offsets.tolist())]
+
+    def edges(self) -> list[tuple[int, ...]]:
+        """The pairs of variables that share a table."""
+        return list(dict.fromkeys(pair for scope in self.scopes for pair in combinations(scope, 2)))
+
     def extended(self, scopes: Iterable[Scope]) -> "Layout":
         return Layout(self.cards, (*self.scopes, *scopes))
 
@@ -56,11 +70,11 @@ class Layout:
 
     def table(self, flat: np.ndarray, j: int) -> np.ndarray:
         """A view of one table, with an axis for each variable."""
-        return flat[self.offsets[j] : self.offsets[j + 1]].reshape(self.shape(j))
+        return flat[self.spans[j]].reshape(self.shape(j))
 
     def split(self, flat: np.ndarray) -> list[np.ndarray]:
         """A flat view of every table."""
-        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+        return [flat[span] for span in self.spans]
 
     def cell(self, index: int) -> tuple[int, dict[int, int]]:
         """The table and the states at a flat index."""

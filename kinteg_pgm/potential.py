@@ -60,11 +60,12 @@ class Potential:
 
     def masked(self, evidence: Evidence) -> np.ndarray:
         """The values with every state that contradicts the evidence at zero. The layout stays as it is."""
-        values = self.values.copy()
-        offsets = self.layout.offsets
+        if not evidence:
+            return self.values
+        values, spans = self.values.copy(), self.layout.spans
         for v, state in evidence.items():
-            values[offsets[v] : offsets[v] + state] = -np.inf
-            values[offsets[v] + state + 1 : offsets[v + 1]] = -np.inf
+            values[spans[v]] = -np.inf
+            values[spans[v].start + state] = self.values[spans[v].start + state]
         return values
 
     def given(self, evidence: Evidence) -> "Potential":
@@ -77,6 +78,18 @@ class Potential:
             for scope, table in self.tables()
         )
         return Potential.from_tables(cards, tables, self.constant)
+
+    def interactions(self, vacuum: Evidence) -> "Potential":
+        """The same distribution by the Moebius formula (JB 2.3). Zeros stay in their own tables."""
+        terms = []
+        for scope, table in self.tables():
+            parts: list[tuple[Scope, np.ndarray]] = [((), np.where(table > -np.inf, table, 0))]
+            for v in scope:  # split each part into its value at the vacuum, and the change from there
+                rests = [(kept, part.take([vacuum[v]], len(kept))) for kept, part in parts]
+                parts = [((*kept, v), part - rest) for (kept, part), (_, rest) in zip(parts, rests)]
+                parts += [(kept, rest.squeeze(len(kept))) for kept, rest in rests]
+            terms += [*parts, (scope, log(table > -np.inf))]
+        return Potential.from_tables(self.cards, terms, self.constant)
 
 
 def log(values: np.ndarray) -> np.ndarray:

@@ -21,14 +21,29 @@ Seed = int | np.random.Generator | np.random.SeedSequence | None
 _worker = threading.local()
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile with Numba, without the GIL, and keep the machine code on disk where that is possible."""
     # Not full fastmath, which assumes that there are no infinities: a zero is -inf here.
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    options |= {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable
         return numba.njit(**options)(function)
+
+
+def bare_kernel(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing. It counts no references, so slices cost nothing in inner loops."""
+    return kernel(function, _nrt=False)
+
+
+def routine(function: Callable[..., Any], **options: Any) -> Any:
+    """A bare kernel that only other kernels call."""
+    return kernel(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+
+def subroutine(function: Callable[..., Any]) -> Any:
+    """A routine that is inlined into its callers."""
+    return routine(function, forceinline=True)
 
 
 def generator(seed: Seed) -> np.random.Generator:

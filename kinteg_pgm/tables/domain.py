@@ -74,6 +74,13 @@ class Domain:
     def describe(self, variables: Iterable[int]) -> str:
         return listing(self.names[v] for v in variables)
 
+    def describe_cell(self, states: Mapping[int, int]) -> str:
+        return ", ".join(f"{name}={label!r}" for name, label in self.decode(states).items())
+
+    def overview(self) -> pd.DataFrame:
+        rows = [(len(states), listing(states, 6)) for states in self.state_names.values()]
+        return pd.DataFrame(rows, label_index(self.state_names).rename("variable"), ["states", "labels"])
+
     def decode(self, states: Mapping[int, int]) -> dict[Label, Label]:
         return {self.names[v]: self.labels[v][state] for v, state in states.items()}
 
@@ -127,7 +134,7 @@ class Domain:
 
     def encode(self, frame: pd.DataFrame, variables: Iterable[int]) -> np.ndarray:
         """Labels as codes, [variable, row]. A missing value gets the number of the variable's states."""
-        columns = np.zeros((len(self.names), len(frame)), code_type(self.cards))
+        columns = np.repeat(np.array(self.cards, code_type(self.cards))[:, None], len(frame), axis=1)
         for v in variables:
             found, labels = factorize(column(frame, self.names[v]))
             known = [self.codes[v].get(label, -1) for label in labels]

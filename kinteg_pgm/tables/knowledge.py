@@ -8,9 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, TooLargeError, listing
+from .. import exact
+from ..display import Displayed, counted
+from ..errors import InfeasibleError, InputError, TooLargeError, listing
 from ..layout import Layout, Scope
-from .domain import Domain, Label
+from .conflicts import find_conflicts
+from .domain import Domain, Label, label_index
+from .networks import network_tables, product_of
 from .table import as_tables, common_domain, default_names
 from .tally import Tally
 
@@ -22,7 +26,7 @@ MAX_EDGES = 20_000_000
 Weights = Sequence[float] | Mapping[Label, float] | np.ndarray | None
 
 
-class KnowledgeBase:
+class KnowledgeBase(Displayed):
     """Joint tables over small sets of labelled variables, matched by name and label.
 
     Parameters
@@ -108,6 +112,20 @@ class KnowledgeBase:
         axes = [tuple([tally.domain.index[name] for name in scope]) for scope in tally.variables]
         return cls.from_arrays(tally.domain, default_names(tally.variables), axes, tally.layout.split(counts), weights)
 
+    @classmethod
+    def from_pgmpy(cls, network: Any) -> "KnowledgeBase":
+        """The joint table of each node of a Bayesian network with its parents, or of each factor's variables."""
+        tables = network_tables(network)
+        domain, potential = product_of(tables)
+        if not (plan := exact.plan(potential.layout, exact.AFFORDABLE_SECONDS)):
+            raise TooLargeError("The network is too wide for exact inference. Sample it, and use from_data.")
+        if (done := exact.Pass(plan, potential.values)).log_partition == -np.inf:
+            raise InfeasibleError("The network's zeros leave no possible state. Correct its factors.")
+        marginals, layout = done.marginals(), potential.layout
+        axes = [tuple([domain.index[name] for name in table.variables]) for table in tables]
+        values = [layout.table(marginals, layout.place[tuple(sorted(variables))]) for variables in axes]
+        return cls.from_arrays(domain, [table.name for table in tables], axes, values)
+
     def __len__(self) -> int:
         return len(self.names)
 
@@ -138,6 +156,19 @@ class KnowledgeBase:
         """The probabilities of table `i` as given, with axes and states in the engines' order."""
         return self.layout.table(self.probabilities, self.slots[i])
 
+    def describe(self, slots: Iterable[int]) -> str:
+        """Some tables of the layout, for a message."""
+        names = [self.names[i] for i in sorted(self.order[list(slots)])]
+        return f"table{'s' * (len(names) > 1)} {listing(names)}"
+
+    def conflicts(self, tol: float = 1e-9) -> pd.DataFrame:
+        """The tables whose margins on shared variables differ by more than `tol`, worst first.
+
+        Each table is listed with the one furthest from it on each set of variables that it shares. Tables can
+        agree in pairs and still have no joint distribution; a fitted model's report shows that.
+        """
+        return find_conflicts(self.domain, self.layout, self.probabilities, [self.names[i] for i in self.order], tol)
+
     def overlap_graph(self) -> "nx.Graph":
         """A graph on the tables' places, with an edge where two tables share a variable."""
         import networkx as nx
@@ -159,6 +190,16 @@ class KnowledgeBase:
         graph = nx.complement(overlaps)
         graph.add_nodes_from(overlaps.nodes(data=True))
         return graph
+
+    def _headline(self) -> str:
+        return f"KnowledgeBase of {counted(len(self), 'table')} over {counted(len(self.variables), 'variable')}"
+
+    def _details(self) -> pd.DataFrame:
+        variables = [", ".join(str(self.domain.names[v]) for v in axes) for axes in self.axes]
+        cells = self.layout.sizes[self.slots]
+        zeros = self.layout.per_table((self.probabilities == 0).astype(int))[self.slots]
+        columns = {"variables": variables, "cells": cells, "zeros": zeros, "total": self.totals, "weight": self.weights}
+        return pd.DataFrame(columns, label_index(self.names).rename("table"))
 
     def _assemble(
         self,
@@ -215,6 +256,11 @@ class KnowledgeBase:
             i = good.argmin()
             raise InputError(f"Table {self.names[i]!r} has the weight {checked[i]}; give a finite one above 0.")
         return checked
+
+
+def check_knowledge_base(kb: Any) -> None:
+    if not isinstance(kb, KnowledgeBase):
+        raise InputError(f"Expected a KnowledgeBase, not a {type(kb).__name__}. Wrap tables in KnowledgeBase(tables).")
 
 
 def _check_edges(edges: int) -> None:

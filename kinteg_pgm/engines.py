@@ -1,0 +1,128 @@
+"""The two engines behind one set of questions, on integer variables."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from . import exact
+from .errors import InfeasibleError
+from .layout import Scope, code_type
+from .mcmc import STANDARD_ERROR, Mixture, Record, Run, Scheme, Settings
+from .potential import Evidence, Potential
+
+Array = np.ndarray
+
+_PLANNING_SECONDS_PER_TABLE = 3e-5
+_MOST_PLANS = 256
+
+
+class Exact:
+    """Exact answers, or None where they are too costly. Plans are kept between questions."""
+
+    def __init__(self, potential: Potential, memory_limit: float = exact.MEMORY_LIMIT) -> None:
+        self.potential, self.memory_limit = potential, memory_limit
+        self._plans: dict[tuple, exact.Plan | None] = {}
+
+    @property
+    def plan(self) -> exact.Plan | None:
+        return self._plan(self.potential, (), ())
+
+    def run(self, evidence: Evidence, maximise: bool = False, scopes: Sequence[Scope] = ()) -> exact.Pass | None:
+        """A pass with a table for each of `scopes`. Unlike the others, it accepts impossible evidence."""
+        potential = self.potential
+        extra = tuple(dict.fromkeys(scope for scope in scopes if scope not in potential.layout.place))
+        # Evidence makes a model smaller, but only a new plan gains from that.
+        if not evidence or self._cheaper_than_planning:
+            plan, values = self._plan(potential, (), extra), potential.masked(evidence)
+        else:
+            potential = potential.given(evidence)
+            plan, values = self._plan(potential, tuple(evidence), extra), potential.values
+        return plan and exact.Pass(plan, values, maximise, potential.constant)
+
+    def marginals(self, scopes: Sequence[Scope], evidence: Evidence) -> list[Array] | None:
+        if not (done := _possible(self.run(evidence, scopes=scopes))):
+            return None
+        flat, layout = done.marginals(), done.layout
+        return [flat[layout.spans[layout.place[scope]]] for scope in scopes]
+
+    def single_marginals(self, evidence: Evidence) -> Array | None:
+        """Every variable's marginal, flat, if the plan in hand gives them. None too if the evidence is impossible."""
+        done = self.run(evidence) if self._cheaper_than_planning else None
+        if done is None or done.log_partition == -np.inf:
+            return None
+        return done.marginals()[: done.layout.offsets[len(done.layout.cards)]]
+
+    def log_partition(self, evidence: Evidence) -> float | None:
+        done = _possible(self.run(evidence))
+        return done.log_partition if done else None
+
+    def draw(self, size: int, evidence: Evidence, rng: np.random.Generator, n_jobs: int = -1) -> Array | None:
+        done = _possible(self.run(evidence))
+        return done and with_evidence(done.draw(size, rng, n_jobs), self.potential, evidence)
+
+    def mode(self, evidence: Evidence) -> Array | None:
+        done = _possible(self.run(evidence, maximise=True))
+        return done and with_evidence(done.draw(1, np.random.default_rng(0)), self.potential, evidence)[:, 0]
+
+    @cached_property
+    def _cheaper_than_planning(self) -> bool:
+        planning = _PLANNING_SECONDS_PER_TABLE * len(self.potential.layout)
+        plan = exact.plan(self.potential.layout, planning, self.memory_limit, quick=True)
+        if plan:
+            self._plans.setdefault(((), ()), plan)
+        return plan is not None
+
+    def _plan(self, potential: Potential, observed: Scope, extra: tuple[Scope, ...]) -> exact.Plan | None:
+        plans = self._plans
+        if (observed, extra) not in plans:
+            if len(plans) >= _MOST_PLANS:
+                self._plans = plans = {}
+            layout = potential.layout.extended(extra) if extra else potential.layout
+            plans[observed, extra] = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
+        return plans[observed, extra]
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """Answers from Markov chains, each with the record of its run."""
+
+    potential: Potential
+    mixture: Mixture | None = None
+    scheme: Scheme = field(default_factory=Scheme)
+    settings: Settings = field(default_factory=Settings)
+
+    def marginals(
+        self, scopes: Sequence[Scope], evidence: Evidence, rng: np.random.Generator, error: float = STANDARD_ERROR
+    ) -> tuple[list[Array], Record]:
+        record = self._run(evidence, rng, self.settings).estimate(scopes, error)
+        return record.estimates(scopes, record.summary.mean), record
+
+    def draw(self, size: int, evidence: Evidence, rng: np.random.Generator) -> tuple[Array, Record]:
+        # A large sample pays for the warm-up of more chains, which keep more cores busy.
+        chains = self.settings.chains or 128 * min(8, math.ceil(size / 50_000) or 1)
+        record = self._run(evidence, rng, replace(self.settings, chains=chains)).sample(size)
+        rows = record.draws.transpose(1, 0, 2).reshape(record.draws.shape[1], -1)[:, :size]
+        return with_evidence(rows, self.potential, evidence), record
+
+    def _run(self, evidence: Evidence, rng: np.random.Generator, settings: Settings) -> Run:
+        mixture = self.mixture
+        if mixture is not None and evidence:
+            mixture = mixture.given(self.potential.layout.singles(), evidence)
+        return Run(self.potential.given(evidence), rng, settings, self.scheme, mixture)
+
+
+def with_evidence(rows: Array, potential: Potential, evidence: Evidence) -> Array:
+    """Rows of a conditional potential, with the observed states put back."""
+    if evidence:
+        rows = rows.astype(code_type(potential.cards))
+        rows[list(evidence)] = np.array(list(evidence.values()))[:, None]
+    return rows
+
+
+def _possible(done: exact.Pass | None) -> exact.Pass | None:
+    if done and done.log_partition == -np.inf:
+        raise InfeasibleError("The zeros and the evidence leave no possible state.")
+    return done

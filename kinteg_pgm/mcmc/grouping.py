@@ -1,0 +1,106 @@
+"""Which variables to update together: blocks that hold the strongest ties and are still cheap to draw."""
+
+import heapq
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..exact.order import Order, candidate_orders
+from ..layout import Layout
+from ..potential import Potential
+
+_STRONGEST = 12.0  # a log-ratio that ties variables as firmly as a zero does
+_MOST_COVERS = 3  # blocks hold at most about this many times the variables
+
+
+def order_of(layout: Layout, variables: Sequence[int]) -> Order | None:
+    """A good order in which to sum out some variables, given all the others."""
+    members = [v for v in sorted(variables) if layout.cards[v] > 1]
+    place = {v: i for i, v in enumerate(members)}
+    tables = sorted({j for v in members for j in layout.tables_of[v]})
+    scopes = [tuple([place[v] for v in layout.scopes[j] if v in place]) for j in tables]
+    orders = list(candidate_orders([layout.cards[v] for v in members], scopes, 2))
+    return [(members[v], frozenset(members[u] for u in others)) for v, others in orders[-1]] if orders else None
+
+
+def cells_of(order: Order, cards: Sequence[int]) -> int:
+    return sum(cards[v] * math.prod([cards[u] for u in others]) for v, others in order)
+
+
+def choose_blocks(potential: Potential, clique_cells: int, most_cells: int) -> tuple[list[Order], np.ndarray]:
+    """Blocks with no clique above `clique_cells`, and the variables whose whole component is one block."""
+    layout, cards = potential.layout, potential.cards
+    ties = _ties(potential)
+    blocks, whole = [], np.zeros(len(cards), bool)
+    for component in _components(ties):
+        order = order_of(layout, component) if len(component) > 1 else [(component[0], frozenset[int]())]
+        if order is not None and (len(order) == 1 or cells_of(order, cards) <= min(clique_cells * len(order), most_cells)):
+            whole[component] = True
+            blocks += [order] * (len(order) > 1)
+        else:
+            blocks += _cover({v: ties[v] for v in component}, cards, min(clique_cells, most_cells // len(component)))
+    return blocks, whole
+
+
+def _ties(potential: Potential) -> list[dict[int, float]]:
+    """For each variable, its neighbours and how strongly a table binds it to each."""
+    layout = potential.layout
+    tops = layout.per_cell(layout.per_table(potential.values, np.maximum))
+    logs = np.maximum(potential.values - tops, -_STRONGEST)
+    ties: list[dict[int, float]] = [{} for _ in layout.cards]
+    for j in range(len(layout.cards), len(layout)):
+        table = layout.table(logs, j)
+        for axis in range(table.ndim):
+            table = table - table.mean(axis=tuple(a for a in range(table.ndim) if a != axis), keepdims=True)
+        strength, scope = float(table.std()) + 1e-6, [v for v in layout.scopes[j] if layout.cards[v] > 1]
+        for v in scope:
+            ties[v].update({u: ties[v].get(u, 0) + strength for u in scope if u != v})
+    return ties
+
+
+def _components(ties: list[dict[int, float]]) -> list[list[int]]:
+    import networkx as nx
+
+    return [sorted(component) for component in nx.connected_components(nx.Graph(dict(enumerate(map(list, ties)))))]
+
+
+def _cover(ties: dict[int, dict[int, float]], cards: Sequence[int], clique_cells: int) -> list[Order]:
+    """Grow blocks from the strongest ties that no block holds yet."""
+    blocks, held = [], 0
+    seeds = sorted((-strength, v, u) for v in ties for u, strength in ties[v].items() if v < u)
+    for negative, v, u in seeds:
+        if held >= _MOST_COVERS * len(ties):
+            break
+        if ties[v][u] == -negative and len(block := _grow(v, ties, cards, clique_cells)) > 1:
+            blocks.append([(w, frozenset(parents)) for w, parents in reversed(block.items())])
+            held += len(block)
+            for w in block:
+                ties[w].update({other: strength / 4 for other, strength in ties[w].items() if other in block})
+    return blocks
+
+
+def _grow(seed: int, ties: dict[int, dict[int, float]], cards: Sequence[int], limit: int) -> dict[int, set[int]]:
+    """A block, as each variable's parents. Each newcomer is summed out before those that are already there."""
+    parents: dict[int, set[int]] = {}
+    rank: dict[int, int] = {}
+    heap, tried = [(0.0, seed)], set()
+    while heap:
+        if (v := heapq.heappop(heap)[1]) in tried:
+            continue
+        tried.add(v)
+        widened, child, others = {}, v, {u for u in ties[v] if u in parents}
+        while others != parents.get(child) and cards[child] * math.prod([cards[u] for u in others]) <= limit:
+            widened[child] = others
+            if not others:
+                break
+            child = max(others, key=rank.__getitem__)
+            others = parents[child] | (others - {child})
+        else:
+            if others != parents.get(child):
+                continue
+        rank[v] = len(rank)
+        parents.update(widened)
+        for u, strength in ties[v].items():
+            heapq.heappush(heap, (-strength, u))
+    return parents

@@ -1,0 +1,263 @@
+"""The chain driver: it warms chains up until they agree, with ever stronger moves, or says that they do not."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import ConvergenceError, TooLargeError, check_cells, check_count
+from ..layout import Layout, Scope
+from ..potential import Potential
+from ..runtime import progress
+from .chains import Chains
+from .diagnostics import R_HAT_LIMIT, Counts, Summary
+from .grouping import cells_of, choose_blocks, order_of
+from .jumps import Mixture
+from .moves import Moves, Scheme
+from .starts import find_starts
+from .tempering import heat, respaced
+
+Array = np.ndarray
+
+CHAINS = 128
+STANDARD_ERROR = 0.002
+SECONDS = 70.0  # of one core, by the fixed prices, before a run gives up
+_LEAST_SWEEPS = 8192  # a model so large that these take longer still gets them
+_FIRST_ROUND = 64
+_DRAWS_PER_ROUND = 512
+NARROW, _WIDE = 64, 4096  # cells in a block's cliques
+MOST_BLOCK_CELLS = 2**21
+_MOST_RUNGS = 64
+_STATES_AT_ONCE = 2**25
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is None is chosen from the diagnostics. What is given is run as given."""
+
+    chains: int | None = None
+    burn_in: int | None = None
+    thin: int | None = None
+    n_jobs: int = -1
+    show_progress: bool = True
+
+    def __post_init__(self) -> None:
+        for name, least in [("chains", 1), ("burn_in", 0), ("thin", 1)]:
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least)
+
+
+@dataclass
+class Record:
+    """What a run did. `draws` is [draw, variable, chain]: all of a sample, or the last of a query."""
+
+    singles: Layout
+    draws: Array
+    may_be_constant: Array
+    moves: list[str]
+    burn_in: int
+    thin: int
+    sweeps: int
+    mixed: bool
+    counted: Summary | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Its first tables are the single variables."""
+        if self.counted is not None:
+            return self.counted
+        counts = Counts(self.singles, self.draws.shape[2], len(self.draws))
+        counts.add(self.draws)
+        return Summary(counts)
+
+    def estimates(self, scopes: Sequence[Scope], statistic: Array) -> list[Array]:
+        """One of the summary's statistics, for the cells of each scope."""
+        layout = self.summary.layout
+        return [statistic[layout.spans[layout.place[scope]]] for scope in scopes]
+
+    @property
+    def frozen(self) -> Array:
+        """The variables that never moved, with nothing to show that they should not."""
+        return self.summary.constant[: len(self.singles)] & ~self.may_be_constant
+
+    @property
+    def converged(self) -> bool:
+        return self.mixed or (self.summary.worst_r_hat < R_HAT_LIMIT and not self.frozen.any())
+
+
+class Run:
+    """Chains on one potential. `record` describes the last thing that they did, also after an error."""
+
+    def __init__(
+        self,
+        potential: Potential,
+        rng: np.random.Generator,
+        settings: Settings,
+        scheme: Scheme,
+        mixture: Mixture | None = None,
+    ) -> None:
+        self._potential, self._settings, self._scheme, self._mixture = potential, settings, scheme, mixture
+        self._singles = potential.layout.singles()
+        check_cells(self._singles.size * int(settings.chains or 0), "The chains", "Run fewer chains.", 10**9)
+        starts = find_starts(potential, settings.chains or CHAINS, rng)
+        self._determined, self._released = starts.determined, (starts.states != starts.states[:, :1]).any(axis=1)
+        self._chains = Chains(starts.states, rng, settings.n_jobs, self._spend)
+        self._bar = progress("Sampling", settings.show_progress, unit=" sweeps")
+        self._spent, self._sweeps, self._burn_in, self._correlation_time = 0.0, 0, 0, 1.0
+        self._blocked, self._whole = False, self._determined
+        self._moves = self._with_blocks(NARROW if potential.has_zeros else 0)
+        self._budget = max(SECONDS, _LEAST_SWEEPS * self._sweep_seconds)
+        self._stronger = self._stronger_moves()
+        self._warm = False
+        self.record: Record
+
+    def sample(self, size: int) -> Record:
+        """At least `size` draws."""
+        with self._bar:
+            self._warm_up()
+            thin = self._settings.thin or math.ceil(self._correlation_time)
+            draws = self._advance(math.ceil(size / self._chains.count) * thin, thin)
+        self._keep(draws, thin)
+        return self.record
+
+    def estimate(self, scopes: Sequence[Scope], standard_error: float = STANDARD_ERROR) -> Record:
+        """Run until the marginals of some scopes have that standard error."""
+        watched = self._singles.extended(dict.fromkeys(scope for scope in scopes if len(scope) > 1))
+        wanted = watched.per_cell(np.isin(np.arange(len(watched)), [watched.place[scope] for scope in scopes]))
+        with self._bar:
+            self._warm_up()
+            draws = 2 * _FIRST_ROUND
+            while True:
+                thin = self._settings.thin or max(1, round(self._correlation_time / 4))
+                summary = self._watch(watched, draws, thin)
+                excess = summary.standard_error.max(initial=0, where=wanted) / standard_error
+                agree = self._settings.burn_in is not None or summary.worst_r_hat < R_HAT_LIMIT
+                if excess < 1 and agree:
+                    self.record.mixed = self._settings.burn_in is None
+                    return self.record
+                draws = math.ceil(draws * (max(1.2 * excess**2, 1.3) if excess >= 1 else 2))
+                if self._spent + draws * thin * self._sweep_seconds > self._budget:
+                    if self._settings.burn_in is not None or not next(self._stronger, False):
+                        raise self._failure(f"reach a standard error of {standard_error:g}")
+                    self._warm, draws = False, 2 * _FIRST_ROUND
+                    self._warm_up()
+
+    @property
+    def _sweep_seconds(self) -> float:
+        return self._moves.seconds * len(self._chains.groups)
+
+    def _warm_up(self) -> None:
+        if self._warm:
+            return
+        if (given := self._settings.burn_in) is None:
+            while not self._settles():
+                if not next(self._stronger, False):
+                    raise self._failure("agree")
+        else:
+            watched = 0 if self._settings.thin or given < 16 else min(given // 2, _DRAWS_PER_ROUND)
+            spacing = given // 2 // max(watched, 1)
+            self._advance(given - watched * spacing)
+            if watched:
+                self._correlation_time = max(1, spacing * self._watch(self._singles, watched, spacing).correlation_time)
+        self._warm, self._burn_in = True, self._sweeps
+
+    def _settles(self) -> bool:
+        """Run rounds of doubling length, each the burn-in of the next, while these moves show promise."""
+        last_resort = self._moves.rungs > 1
+        allowed = self._spent + (self._budget - self._spent) * (0.7 if last_resort else 0.1)
+        self._advance(sweeps := _FIRST_ROUND)
+        self._drop_useless_jumps()
+        before = math.inf
+        while True:
+            spacing = max(1, sweeps // _DRAWS_PER_ROUND)
+            summary = self._watch(self._singles, sweeps // spacing, spacing)
+            self._correlation_time = max(1, spacing * summary.correlation_time)
+            excess = summary.worst_r_hat**2 - 1
+            if summary.worst_r_hat < R_HAT_LIMIT and (not last_resort or self._chains.renewed > 0.9):
+                return not self.record.frozen.any()
+            stuck = sweeps >= 512 and excess > max(0.5, 0.7 * before)
+            sweeps, before = 2 * sweeps, excess
+            if self._spent + sweeps * self._sweep_seconds > allowed or (not last_resort and (stuck or sweeps > 2**14)):
+                return False
+
+    def _stronger_moves(self) -> Iterator[bool]:
+        if not self._blocked:
+            self._moves = self._with_blocks(NARROW)
+            yield True
+        narrow, whole = self._moves, self._whole
+        if not whole.all():
+            self._moves = self._with_blocks(_WIDE)
+            if self._sweep_seconds * 16 * _FIRST_ROUND < self._budget - self._spent:
+                yield True
+            self._moves, self._whole = narrow, whole
+        if not whole.all() and self._temper():
+            yield True
+
+    def _with_blocks(self, clique_cells: int) -> Moves:
+        potential, blocks = self._potential, []
+        for block in self._scheme.blocks:
+            order = order_of(potential.layout, block)
+            if order is None or cells_of(order, potential.cards) > MOST_BLOCK_CELLS:
+                raise TooLargeError(f"A block of {len(block)} variables is too wide to draw at once. Split it.")
+            blocks += [order] * bool(order)
+        if clique_cells:
+            chosen, self._whole = choose_blocks(potential, clique_cells, MOST_BLOCK_CELLS)
+            blocks, self._blocked = blocks + chosen, True
+        return Moves(potential, self._scheme, blocks, self._mixture)
+
+    def _temper(self) -> bool:
+        """Set up a ladder, unless the budget could not pay for its use."""
+        betas, soften, plain = np.linspace(1, 0, 16), self._potential.has_zeros, self._moves
+        self._chains.take_rungs(np.zeros(len(betas), int))
+        for sweeps in (16, 16, 32, 32, 64, 0):
+            self._moves = plain.but(heat=heat(betas[None], soften))
+            if self._sweep_seconds * 8 * _FIRST_ROUND > self._budget - self._spent:
+                return False
+            if sweeps:
+                self._advance(sweeps)
+                before, betas = betas, respaced(betas, 1 - self._chains.accepted[:-1], _MOST_RUNGS)
+                # A rung takes the states of a colder one, which are legal on it.
+                self._chains.take_rungs(np.searchsorted(-before, -betas, side="right") - 1)
+        return True
+
+    def _drop_useless_jumps(self) -> None:
+        if self._mixture is not None and self._chains.accepted[-1] == 0:
+            self._mixture, self._moves = None, self._moves.but(jumps=None)
+
+    def _watch(self, layout: Layout, draws: int, thin: int) -> Summary:
+        counts = Counts(layout, self._chains.count, draws)
+        at_once = max(1, _STATES_AT_ONCE // (len(self._singles) * self._chains.count))
+        for left in range(draws, 0, -at_once)[::-1]:  # the short part goes first, as the last is kept
+            counts.add(drawn := self._advance(min(left, at_once) * thin, thin))
+        self._keep(drawn, thin, Summary(counts))
+        return self.record.summary
+
+    def _advance(self, sweeps: int, thin: int = 0) -> Array:
+        self._sweeps += sweeps
+        return self._chains.advance(self._moves, sweeps, thin)
+
+    def _spend(self, seconds: float) -> None:
+        self._spent += seconds
+        self._bar.update(round(seconds / self._sweep_seconds))
+
+    def _keep(self, draws: Array, thin: int, summary: Summary | None = None) -> None:
+        moves = self._moves
+        # A variable may rightly stay in one state if that is proved, if it is drawn exactly, or if chains
+        # that began elsewhere or came down the ladder all went there.
+        excused = self._determined | self._whole | (self._released & self._blocked) | (self._chains.renewed > 0.9)
+        names = ["metropolis" if moves.proposals else "gibbs"]
+        names += [n for n, on in [("blocks", moves.blocks), ("jumps", moves.jumps), ("tempering", moves.rungs > 1)] if on]
+        mixed = self._warm and self._settings.burn_in is None and summary is None
+        burn_in = self._burn_in if self._warm else self._sweeps
+        self.record = Record(self._singles, draws, excused, names, burn_in, thin, self._sweeps, mixed, summary)
+
+    def _failure(self, aim: str) -> ConvergenceError:
+        record = self.record
+        return ConvergenceError(
+            f"The chains did not {aim} in {record.sweeps:,} sweeps with {', '.join(record.moves)}: R-hat is "
+            f"{record.summary.worst_r_hat:.3f}, and {record.frozen.sum()} variables are frozen. Smooth the tables, "
+            "raise memory_limit so that exact inference applies, or give chains, burn_in and thin to run as given.",
+            diagnostics=record,
+        )
