@@ -18,3 +18,6 @@ from .diagnostics import Diagnostics as Diagnostics
 from .samplers import GibbsSampler as GibbsSampler
 from .samplers import MetropolisSampler as MetropolisSampler
 from .samplers import SimulatedAnnealing as SimulatedAnnealing
+from .integration.entropy import min_relative_entropy as min_relative_entropy
+from .integration.marginalisation import event_index as event_index
+from .integration.marginalisation import marginalisation_matrix as marginalisation_matrix

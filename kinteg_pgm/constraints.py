@@ -52,12 +52,18 @@ class Constraints:
             self.singles.table(candidates, v)[:] = np.arange(self.layout.cards[v]) == state
         return candidates
 
-    def surviving(self, candidates: Array | None = None) -> Array:
-        """The candidates that arc consistency leaves."""
-        live = np.ones(self.singles.size, bool) if candidates is None else candidates.copy()
+    def surviving(self) -> Array:
+        """The states that arc consistency leaves."""
+        live = np.ones(self.singles.size, bool)
         unused = np.zeros(len(self.layout), bool)
-        _search(self._problem, self._binding, live, np.empty(0, np.int64), np.empty(0), self._trouble, unused, 1)
-        return live
+        status = _search(self._problem, self._binding, live, np.empty(0, int), np.empty(0), self._trouble, unused, 1)
+        return live & (status == FOUND)
+
+    def supported(self) -> Array:
+        """The allowed cells whose states all survive arc consistency."""
+        layout, (_, starts, members, _) = self.layout, self.layout.arrays
+        cells, states = layout.project(np.repeat(np.arange(len(layout)), np.diff(starts)), self.singles, members)
+        return self._problem.allowed & (np.bincount(cells, ~self.surviving()[states]) == 0)
 
     def blame(self, states: Mapping[int, int]) -> tuple[list[int], list[int]] | None:
         """Few tables and few of the fixed variables that together leave no legal state, if that can be proved."""

@@ -25,22 +25,28 @@ class Exact:
     def __init__(self, potential: Potential, memory_limit: float = exact.MEMORY_LIMIT) -> None:
         self.potential, self.memory_limit = potential, memory_limit
         self._plans: dict[tuple, exact.Plan | None] = {}
+        self._listing: exact.Listing | None = None
 
     @property
-    def plan(self) -> exact.Plan | None:
-        return self._plan(self.potential, (), ())
+    def plan(self) -> exact.Plan | exact.Listing | None:
+        plan = None if self._listing else self._plan(self.potential, (), ())
+        return self._listing or plan
 
     def run(self, evidence: Evidence, maximise: bool = False, scopes: Sequence[Scope] = ()) -> exact.Pass | None:
         """A pass with a table for each of `scopes`. Unlike the others, it accepts impossible evidence."""
-        potential = self.potential
-        extra = tuple(dict.fromkeys(scope for scope in scopes if scope not in potential.layout.place))
-        # Evidence makes a model smaller, but only a new plan gains from that.
-        if not evidence or self._cheaper_than_planning:
-            plan, values = self._plan(potential, (), extra), potential.masked(evidence)
-        else:
-            potential = potential.given(evidence)
-            plan, values = self._plan(potential, tuple(evidence), extra), potential.values
-        return plan and exact.Pass(plan, values, maximise, potential.constant)
+        whole = potential = self.potential
+        extra = tuple(dict.fromkeys(scope for scope in scopes if scope not in whole.layout.place))
+        if not self._listing:
+            # Evidence makes a model smaller, but only a new plan gains from that.
+            if not evidence or self._cheaper_than_planning:
+                plan, values = self._plan(whole, (), extra), whole.masked(evidence)
+            else:
+                potential = whole.given(evidence)
+                plan, values = self._plan(potential, tuple(evidence), extra), potential.values
+        if self._listing:
+            listing = exact.Listing(whole.layout.extended(extra), self._listing.states)
+            return exact.run(listing, whole.masked(evidence), maximise, whole.constant)
+        return plan and exact.run(plan, values, maximise, potential.constant)
 
     def marginals(self, scopes: Sequence[Scope], evidence: Evidence) -> list[Array] | None:
         if not (done := _possible(self.run(evidence, scopes=scopes))):
@@ -80,8 +86,10 @@ class Exact:
         if (observed, extra) not in plans:
             if len(plans) >= _MOST_PLANS:
                 self._plans = plans = {}
-            layout = potential.layout.extended(extra) if extra else potential.layout
-            plans[observed, extra] = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
+            layout = potential.layout.extended(extra)
+            plans[observed, extra] = plan = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
+            whole = self.potential
+            self._listing = exact.listing(whole.layout, whole.values > -np.inf, plan, self.memory_limit)
         return plans[observed, extra]
 
 

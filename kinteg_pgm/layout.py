@@ -4,11 +4,15 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, combinations, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .errors import check_cells
 from .runtime import kernel
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Scope = tuple[int, ...]
 
@@ -59,7 +63,7 @@ class Layout:
         return list(dict.fromkeys(pair for scope in self.scopes for pair in combinations(scope, 2)))
 
     def extended(self, scopes: Iterable[Scope]) -> "Layout":
-        return Layout(self.cards, (*self.scopes, *scopes))
+        return Layout(self.cards, (*self.scopes, *more)) if (more := tuple(scopes)) else self
 
     def singles(self) -> "Layout":
         """One table for each variable."""
@@ -105,11 +109,20 @@ class Layout:
         sums = np.bincount(states, (flat * self.per_cell(weights))[cells], singles.size)
         return singles.normalised(sums + singles.per_cell(singles.per_table(sums) == 0))
 
-    def tally(self, columns: np.ndarray, counts: np.ndarray | None = None) -> np.ndarray:
+    def tally(self, columns: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
         """Count rows, given as [variable, row], in every table. A state past the last one is missing."""
-        counts = np.zeros(self.size) if counts is None else counts
-        _tally(*self.arrays, np.ascontiguousarray(columns), counts)
+        counts = np.zeros(self.size)
+        _tally(*self.arrays, np.ascontiguousarray(columns), weights, counts)
         return counts
+
+    def indicators(self, columns: np.ndarray) -> "csr_array":
+        """For complete rows, given as [variable, row], a sparse matrix [row, cell] with 1 at each table's cell."""
+        from scipy.sparse import csr_array
+
+        cells = np.empty((len(self), columns.shape[1]), np.int32)
+        _locate_all(*self.arrays, np.ascontiguousarray(columns), cells)
+        starts = np.arange(0, cells.size + 1, len(self))
+        return csr_array((np.ones(cells.size, np.float32), cells.T.ravel(), starts), (columns.shape[1], self.size))
 
     def total(self, flat: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each row, given as [variable, row], the sum of its cell in every table."""
@@ -163,16 +176,26 @@ def _locate(cards: Array, scope: Array, columns: Array, first: int, cells: Array
 
 
 @kernel
-def _tally(cards: Array, starts: Array, members: Array, offsets: Array, columns: Array, counts: Array) -> None:
+def _locate_all(cards: Array, starts: Array, members: Array, offsets: Array, columns: Array, cells: Array) -> None:
+    for j in range(len(cells)):
+        _locate(cards, members[starts[j] : starts[j + 1]], columns, 0, cells[j])
+        for row in range(cells.shape[1]):
+            cells[j, row] += offsets[j]
+
+
+@kernel
+def _tally(
+    cards: Array, starts: Array, members: Array, offsets: Array, columns: Array, weights: Array | None, counts: Array
+) -> None:
     buffer = np.empty(_ROWS, np.int32)
     for first in range(0, columns.shape[1], _ROWS):
         cells = buffer[: min(_ROWS, columns.shape[1] - first)]
         for j in range(len(offsets) - 1):
             _locate(cards, members[starts[j] : starts[j + 1]], columns, first, cells)
             table = counts[offsets[j] :]
-            for cell in cells:
-                if cell >= 0:
-                    table[cell] += 1
+            for row in range(len(cells)):
+                if cells[row] >= 0:
+                    table[np.uint32(cells[row])] += 1.0 if weights is None else weights[first + row]
 
 
 @kernel
@@ -184,5 +207,6 @@ def _total(
         cells = buffer[: min(_ROWS, columns.shape[1] - first)]
         for j in range(len(offsets) - 1):
             _locate(cards, members[starts[j] : starts[j + 1]], columns, first, cells)
+            table, sums = flat[offsets[j] :], totals[first:]
             for row in range(len(cells)):
-                totals[first + row] += flat[offsets[j] + cells[row]]
+                sums[row] += table[np.uint32(cells[row])]

@@ -10,7 +10,7 @@ import pandas as pd
 from .display import Displayed, counted
 from .engines import Exact, Sampled
 from .errors import InfeasibleError, InputError
-from .exact import MEMORY_LIMIT, Plan
+from .exact import MEMORY_LIMIT, Listing, Plan
 from .mcmc import Mixture, Settings, anneal, estimate_log_partition
 from .potential import Potential
 from .questions import Answering, Estimate, LabelledEvidence, Mode
@@ -87,7 +87,7 @@ class Model(Answering, Displayed):
         return self._report
 
     @property
-    def plan(self) -> Plan | None:
+    def plan(self) -> Plan | Listing | None:
         """The exact engine's plan without evidence, with its price; None if that is too high."""
         return self.exact.plan
 

@@ -11,17 +11,14 @@ from .product import ProductPass
 _STATES_AT_ONCE = 2**18
 
 
-class Pass:
-    """One run of a plan on the log-tables `values`.
+class TreePass:
+    """One run of a plan, forward on construction."""
 
-    With `maximise`, `log_partition` is the largest log-weight, and every draw is a mode.
-    """
-
-    def __init__(self, plan: Plan, values: np.ndarray, maximise: bool = False, constant: float = 0.0) -> None:
+    def __init__(self, plan: Plan, values: np.ndarray, maximise: bool, constant: float) -> None:
         self._plan, self.layout = plan, plan.layout
         self._work = work = np.empty(plan.cells)
         work[: len(values)] = values
-        work[len(values) : plan.layout.size] = 0  # further tables are only there for their marginals
+        work[len(values) : plan.layout.size] = 0
         self._offsets, scratch = np.empty(plan.most_offsets, np.uint64), np.empty(kernels.CHUNK)
         self._products: list[ProductPass | None] = []
         for stage in plan.stages:

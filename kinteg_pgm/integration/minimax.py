@@ -24,7 +24,7 @@ _ROWS = 20_000
 
 def exact_minimax(aggregation: Aggregation, plan: exact.Plan) -> Array:
     def objective(gamma: Array) -> tuple[float, Array]:
-        done = exact.Pass(plan, aggregation.mean(gamma))
+        done = exact.run(plan, aggregation.mean(gamma))
         expected = done.marginals()[aggregation.cells] * aggregation.finite_logs
         return done.log_partition, aggregation.changes @ aggregation.layout.per_table(expected)
 

@@ -1,5 +1,6 @@
 """The knowledge base: joint tables about one population, with their weights."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import combinations
@@ -48,6 +49,7 @@ class KnowledgeBase(Displayed):
     """
 
     domain: Domain
+    declared: Mapping[Label, Sequence[Label]] | None = None
     # In the order given:
     names: list[Label]
     axes: list[tuple[int, ...]]
@@ -73,6 +75,7 @@ class KnowledgeBase(Displayed):
         values = [domain.align(t.variables, t.states, t.values)[1] for t in tables]
         axes = [tuple([domain.index[name] for name in table.variables]) for table in tables]
         self._assemble(domain, [table.name for table in tables], axes, values, weights)
+        self.declared = {name: domain.state_names[name] for name in state_names or ()}
 
     @classmethod
     def from_arrays(
@@ -119,12 +122,19 @@ class KnowledgeBase(Displayed):
         domain, potential = product_of(tables)
         if not (plan := exact.plan(potential.layout, exact.AFFORDABLE_SECONDS)):
             raise TooLargeError("The network is too wide for exact inference. Sample it, and use from_data.")
-        if (done := exact.Pass(plan, potential.values)).log_partition == -np.inf:
+        if (done := exact.run(plan, potential.values)).log_partition == -np.inf:
             raise InfeasibleError("The network's zeros leave no possible state. Correct its factors.")
         marginals, layout = done.marginals(), potential.layout
         axes = [tuple([domain.index[name] for name in table.variables]) for table in tables]
         values = [layout.table(marginals, layout.place[tuple(sorted(variables))]) for variables in axes]
         return cls.from_arrays(domain, [table.name for table in tables], axes, values)
+
+    def within(self, domain: Domain) -> "KnowledgeBase":
+        """For the library's own use: the same tables, numbered in a domain with further variables."""
+        kb, moved = copy.copy(self), [domain.index[name] for name in self.domain.names]
+        kb.domain, kb.axes = domain, [tuple([moved[v] for v in axes]) for axes in self.axes]
+        kb.layout = Layout(domain.cards, [tuple([moved[v] for v in scope]) for scope in self.layout.scopes])
+        return kb
 
     def __len__(self) -> int:
         return len(self.names)

@@ -1,0 +1,98 @@
+"""What the solvers share: the family of models, the marginals to reach, and when they are reached."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import exact
+from ...layout import Layout
+from ...potential import Potential
+from ...regions import Regions
+from .start import Peeling
+from .whitening import Whitening
+
+Array = np.ndarray
+
+_RELATIVE = 100  # a cell must also be right to this many times tol of its own size
+
+
+class Family:
+    """The models `prior * exp(theta)`, where theta is laid out as the tables."""
+
+    def __init__(self, tables: Layout, prior: Potential | None = None) -> None:
+        self.tables, self.has_prior = tables, prior is not None
+        self.layout = tables.extended(prior.layout.scopes) if prior else tables
+        self._prior = prior.values if prior else np.empty(0)
+        self.plan: Any = None  # a Plan or a Listing; None beyond exact reach
+
+    @cached_property
+    def regions(self) -> Regions:
+        return Regions(self.tables)
+
+    @cached_property
+    def peeling(self) -> Peeling:
+        return Peeling(self.regions)
+
+    @cached_property
+    def whitening(self) -> Whitening:
+        return Whitening(self.regions)
+
+    def values(self, theta: Array) -> Array:
+        return np.concatenate([theta, self._prior]) if self.has_prior else theta
+
+    def potential(self, theta: Array) -> Potential:
+        return Potential.from_flat(self.layout, self.values(theta))
+
+    def run(self, theta: Array) -> exact.Pass:
+        return exact.run(self.plan, self.values(theta))
+
+    def evaluate(self, theta: Array) -> tuple[float, Array]:
+        """The log partition function, and its gradient: the marginals."""
+        done = self.run(theta)
+        return done.log_partition, done.marginals()[: self.tables.size]
+
+
+class Targets(NamedTuple):
+    """Marginals that agree on shared variables. A cell that is not `pinned` is free or, if its value is 0, empty."""
+
+    values: Array
+    pinned: Array
+
+    def error(self, marginals: Array) -> float:
+        """The largest error of a pinned cell, where that of a small cell counts in proportion."""
+        errors = np.abs(marginals - self.values)
+        return float(np.divide(errors, np.minimum(_RELATIVE * self.values, 1), where=self.pinned, out=0 * errors).max())
+
+
+class Budget:
+    """The steps that a fit may take, and the largest cell error after each that it took."""
+
+    def __init__(self, steps: int, seconds: float, tick: Callable[[], object] = lambda: None) -> None:
+        self.errors: list[float] = []
+        self._relative_errors: list[float] = []
+        self._steps, self.seconds, self._tick = steps, seconds, tick
+
+    @property
+    def left(self) -> bool:
+        return len(self.errors) <= self._steps and self.seconds > 0
+
+    def record(self, differences: Array, relative_error: float) -> None:
+        self.errors.append(float(np.abs(differences).max()))
+        self._relative_errors.append(relative_error)
+        self._tick()
+
+    def stalled(self, since: int, patience: int) -> bool:
+        """Whether the later half of the steps from `since` failed to halve either kind of error."""
+        steps = len(self.errors) - since
+        if steps < patience or steps % 8:
+            return False
+        middle = since + steps // 2
+        return all(min(e[middle:]) > min(e[since:middle]) / 2 for e in (self.errors, self._relative_errors))
+
+
+class Fit(NamedTuple):
+    theta: Array
+    marginals: Array
+    converged: bool
