@@ -61,8 +61,7 @@ class Constraints:
 
     def supported(self) -> Array:
         """The allowed cells whose states all survive arc consistency."""
-        layout, (_, starts, members, _) = self.layout, self.layout.arrays
-        cells, states = layout.project(np.repeat(np.arange(len(layout)), np.diff(starts)), self.singles, members)
+        cells, states = self.layout.states_of_cells()
         return self._problem.allowed & (np.bincount(cells, ~self.surviving()[states]) == 0)
 
     def blame(self, states: Mapping[int, int]) -> tuple[list[int], list[int]] | None:

@@ -102,11 +102,15 @@ class Layout:
         _project(*self.arrays, sources, *other.arrays[1:], targets, pairs)
         return pairs
 
-    def one_way(self, flat: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def states_of_cells(self) -> np.ndarray:
+        """Two rows: each cell once for each of its variables, and that variable's state as a cell of `singles`."""
+        _, starts, members, _ = self.arrays
+        return self.project(np.repeat(np.arange(len(self)), np.diff(starts)), self.singles(), members)
+
+    def one_way(self, flat: np.ndarray) -> np.ndarray:
         """Each variable's margin, averaged over its tables, in the layout of `singles`."""
-        singles, (_, starts, members, _) = self.singles(), self.arrays
-        cells, states = self.project(np.repeat(np.arange(len(self)), np.diff(starts)), singles, members)
-        sums = np.bincount(states, (flat * self.per_cell(weights))[cells], singles.size)
+        singles, (cells, states) = self.singles(), self.states_of_cells()
+        sums = np.bincount(states, flat[cells], singles.size)
         return singles.normalised(sums + singles.per_cell(singles.per_table(sums) == 0))
 
     def tally(self, columns: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -166,9 +166,13 @@ class Model(Answering, Displayed):
         As in pgmpy, columns are named `variable_state`.
         """
         domain, columns = self.domain, self._encode(df)
-        wanted = [v for v in domain.unobserved({}) if domain.names[v] not in df or (columns[v] == domain.cards[v]).any()]
+        wanted = [
+            v for v in domain.unobserved({}) if domain.names[v] not in df or (columns[v] == domain.cards[v]).any()
+        ]
         if not wanted:
-            raise InputError("The data has every variable, so there is nothing to predict. Drop the columns to predict.")
+            raise InputError(
+                "The data has every variable, so there is nothing to predict. Drop the columns to predict."
+            )
         patterns, pattern_of_row = self._patterns(columns)
         offsets, sampled, rng = self.potential.layout.offsets, self.sampled, generator(seed)
         shares = np.zeros((len(patterns), offsets[len(domain.names)]))
@@ -207,7 +211,9 @@ class Model(Answering, Displayed):
         try:
             if (value := self.exact.log_partition(observed)) is not None:
                 return Estimate(value)
-            value, error = estimate_log_partition(self.potential.given(observed), generator(seed), self.sampled.settings)
+            value, error = estimate_log_partition(
+                self.potential.given(observed), generator(seed), self.sampled.settings
+            )
         except InfeasibleError:
             if must_be_possible:
                 raise
@@ -220,7 +226,9 @@ class Model(Answering, Displayed):
         """Columns that are no variables are left aside, and a variable without a column is missing."""
         present = [v for v, name in enumerate(self.domain.names) if name in getattr(df, "columns", ())]
         if not present:
-            raise InputError(f"Expected a DataFrame with a column for some of {self.domain.describe(self.domain.unobserved({}))}.")
+            raise InputError(
+                f"Expected a DataFrame with a column for some of {self.domain.describe(self.domain.unobserved({}))}."
+            )
         return self.domain.encode(df, present)
 
     def _patterns(self, columns: np.ndarray) -> tuple[list[dict[int, int]], np.ndarray]:

@@ -51,7 +51,9 @@ class Answering:
     """Of the last call that ran chains; None after an exact answer."""
     exact: Exact | None = None
 
-    def _query(self, sampled: Sampled, variables: Any, evidence: LabelledEvidence, seed: Seed) -> tuple[list[int], np.ndarray]:
+    def _query(
+        self, sampled: Sampled, variables: Any, evidence: LabelledEvidence, seed: Seed
+    ) -> tuple[list[int], np.ndarray]:
         observed = self.domain.evidence(evidence)
         asked = self.domain.variables(variables, observed)
         cells = math.prod([self.domain.cards[v] for v in asked])

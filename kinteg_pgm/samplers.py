@@ -178,7 +178,9 @@ class SimulatedAnnealing(_Chains):
         asked = self.domain.unobserved(observed) if variables is None else self.domain.variables(variables, observed)
         settings = Settings(self.restarts, n_jobs=self.n_jobs, show_progress=self.show_progress)
         with self._explaining(observed):
-            best = anneal(self.potential.given(observed), generator(seed), self.schedule, self.sweeps, settings).tolist()
+            best = anneal(
+                self.potential.given(observed), generator(seed), self.schedule, self.sweeps, settings
+            ).tolist()
         return self._mode({v: best[v] for v in asked}, exact=False)
 
 

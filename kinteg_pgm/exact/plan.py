@@ -82,7 +82,10 @@ class Plan:
         operands: list[Operand] = []
         for count, v in enumerate(clique[:-2], 1):
             # A variable can join the block if it is next in the order and brings no new neighbour.
-            if self._rank[v] != self._rank[clique[0]] + count - 1 or len(order[self._rank[v]][1]) != len(clique) - count:
+            if (
+                self._rank[v] != self._rank[clique[0]] + count - 1
+                or len(order[self._rank[v]][1]) != len(clique) - count
+            ):
                 break
             operands += self._buckets[self._rank[v]]
             dense += self._cells(clique[count - 1 :]) * _SECONDS_PER_DENSE_CELL
@@ -116,7 +119,9 @@ class Plan:
         return math.prod([self.layout.cards[v] for v in variables])
 
 
-def plan(layout: Layout, seconds: float = math.inf, memory_limit: float = MEMORY_LIMIT, quick: bool = False) -> Plan | None:
+def plan(
+    layout: Layout, seconds: float = math.inf, memory_limit: float = MEMORY_LIMIT, quick: bool = False
+) -> Plan | None:
     """The fastest plan found within both limits, or None. With `quick`, only one order is tried."""
     cards = layout.cards
     scopes = [tuple([v for v in scope if cards[v] > 1]) for scope in layout.scopes] if 1 in cards else layout.scopes

@@ -47,7 +47,9 @@ class Aggregation:
     def joint(self, i: int) -> Potential:
         """Q^i."""
         used = np.flatnonzero(self.common + self.changes[[i]].toarray()[0])
-        return Potential.from_tables(self.layout.cards, [(self.layout.scopes[t], self.layout.table(self._logs, t)) for t in used])
+        return Potential.from_tables(
+            self.layout.cards, [(self.layout.scopes[t], self.layout.table(self._logs, t)) for t in used]
+        )
 
     def mean(self, gamma: np.ndarray) -> np.ndarray:
         """The log of the product of the (Q^i)^gamma_i, laid out as the knowledge base. Every zero stays one."""

@@ -54,7 +54,10 @@ class Barycenter(Model):
                 if (tables := self.exact.marginals(scopes, {})) is None:
                     tables, record = self.sampled.marginals(scopes, {}, generator(self.seed))
                     self.diagnostics = Diagnostics(self.domain, record, {})
-                    tol, errors = SAMPLED_TOLERANCE, np.concatenate(record.estimates(scopes, record.summary.standard_error))
+                    tol, errors = (
+                        SAMPLED_TOLERANCE,
+                        np.concatenate(record.estimates(scopes, record.summary.standard_error)),
+                    )
             self._report = Report(self.kb, "barycenter", True, tol, np.concatenate(tables), errors)
         return self._report
 

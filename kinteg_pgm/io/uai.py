@@ -35,7 +35,9 @@ def read_uai(path: FilePath, evidence: FilePath | None = None, **options: Any) -
     tables = []
     for j, (scope, shape) in enumerate(zip(scopes, shapes)):
         if (size := numbers.whole(f"the size of factor {j}")) != math.prod(shape):
-            raise InputError(f"{path}: factor {j} lists {size} values, but its variables have {math.prod(shape)} states.")
+            raise InputError(
+                f"{path}: factor {j} lists {size} values, but its variables have {math.prod(shape)} states."
+            )
         order = sorted(range(len(scope)), key=scope.__getitem__)
         tables.append((tuple(sorted(scope)), numbers.logs(size, f"factor {j}").reshape(shape).transpose(order)))
     numbers.finish()

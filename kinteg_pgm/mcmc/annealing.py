@@ -99,7 +99,9 @@ def _combined(potential: Potential, best: Array, states: Array, n_jobs: int) -> 
 
 
 @kernel
-def _absorb(cards: Array, starts: Array, members: Array, offsets: Array, values: Array, best: Array, others: Array) -> Array:
+def _absorb(
+    cards: Array, starts: Array, members: Array, offsets: Array, values: Array, best: Array, others: Array
+) -> Array:
     """Two states differ in clusters that share no table, so each cluster can come from the better of them."""
     n, tables = len(cards), len(offsets) - 1
     roots, gains = np.empty(n, np.int64), np.empty(n)

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..layout import Layout
 from ..runtime import on_threads, on_workers
 from .lanes import LANES, aligned
 from .moves import Moves
-from .sites import scratch_for
+from .sites import Scratch, scratch_for
 
 Array = np.ndarray
 
 _SECONDS_AT_ONCE = 0.2  # then Python gets control, for progress and Ctrl-C
 _SECONDS_FOR_A_THREAD = 1e-4
+_PARTS = 4
 
 
 class Group(NamedTuple):
@@ -37,6 +39,7 @@ class Chains:
         self.count, self._n_jobs, self._spend = starts.shape[1], n_jobs, spend
         self.accepted = np.zeros(1)
         """Over the last call: the rate of swaps below each rung, and last that of jumps."""
+        self._scratches: list[Scratch] = []
         self.groups = []
         for first in range(0, self.count, LANES):
             replicas = np.zeros((1, len(starts) + 1, LANES), np.uint16)
@@ -74,6 +77,22 @@ class Chains:
                 self._spend(count * price * len(results))
         self.accepted[:-1] *= 2  # a pair of rungs meets every other sweep
         return draws
+
+    def step(self, moves: Moves, layout: Layout) -> Array:
+        """One sweep in place, on threads, for a model that changes after each. Gives the states' tally."""
+        if not self._scratches:
+            self.groups = [group.copy() for group in self.groups]
+            self._scratches = [scratch_for(moves.model, moves.room) for _ in range(_PARTS)]
+        nothing = np.empty((0, len(layout.cards), LANES), np.uint16)
+
+        def task(part: int) -> tuple[Array, Array]:
+            groups = self.groups[part::_PARTS]
+            accepted = sum(moves.run(*group, self._scratches[part], 0, 1, 1, nothing) for group in groups)
+            return layout.tally(np.hstack([group.replicas[0, :-1] for group in groups])), np.asarray(accepted)
+
+        counts, accepted = map(sum, zip(*on_threads(task, range(_PARTS), self._n_jobs)))
+        self.accepted = accepted / self.count
+        return counts
 
 
 def _advance(moves: Moves, first: int, sweeps: int, thin: int, kept: int, group: Group) -> tuple[Group, Array, Array]:

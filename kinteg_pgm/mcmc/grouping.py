@@ -35,7 +35,9 @@ def choose_blocks(potential: Potential, clique_cells: int, most_cells: int) -> t
     blocks, whole = [], np.zeros(len(cards), bool)
     for component in _components(ties):
         order = order_of(layout, component) if len(component) > 1 else [(component[0], frozenset[int]())]
-        if order is not None and (len(order) == 1 or cells_of(order, cards) <= min(clique_cells * len(order), most_cells)):
+        if order is not None and (
+            len(order) == 1 or cells_of(order, cards) <= min(clique_cells * len(order), most_cells)
+        ):
             whole[component] = True
             blocks += [order] * (len(order) > 1)
         else:

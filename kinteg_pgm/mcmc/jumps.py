@@ -30,6 +30,12 @@ class Mixture(NamedTuple):
         weights = np.exp(logs - logs.max()) + 1e-4
         return Mixture(shares[kept], weights / weights.sum())
 
+    def draw(self, singles: Layout, size: int, rng: np.random.Generator) -> Array:
+        """Rows as [variable, row]."""
+        components = rng.choice(len(self.weights), size, p=self.weights)
+        sums = (self.shares[span][:-1].cumsum(axis=0)[:, components] for span in singles.spans)
+        return np.array([(below < rng.random(size)).sum(axis=0) for below in sums], np.uint16)
+
 
 class Jumps(NamedTuple):
     """A mixture for the kernel, padded to whole vectors. The weights are the last row of each array."""

@@ -200,7 +200,11 @@ def _permutation(module: Any, short: Any) -> Any:
         function.linkage = "internal"
         function.attributes.add("alwaysinline")
         builder = ir.IRBuilder(function.append_basic_block())
-        table, wrapped, result = function.args[0], builder.and_(function.args[1], indices([SHORT - 1] * SHORT)), short(None)
+        table, wrapped, result = (
+            function.args[0],
+            builder.and_(function.args[1], indices([SHORT - 1] * SHORT)),
+            short(None),
+        )
         for lane in map(_INDEX, range(SHORT)):
             entry = builder.extract_element(table, builder.extract_element(wrapped, lane))
             result = builder.insert_element(result, entry, lane)

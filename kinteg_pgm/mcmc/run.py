@@ -14,7 +14,8 @@ from ..runtime import progress
 from .chains import Chains
 from .diagnostics import R_HAT_LIMIT, Counts, Summary
 from .grouping import cells_of, choose_blocks, order_of
-from .jumps import Mixture
+from .jumps import Mixture, compile_jumps
+from .mixtures import with_traps
 from .moves import Moves, Scheme
 from .starts import find_starts
 from .tempering import heat, respaced
@@ -42,6 +43,7 @@ class Settings:
     thin: int | None = None
     n_jobs: int = -1
     show_progress: bool = True
+    seconds: float = SECONDS
 
     def __post_init__(self) -> None:
         for name, least in [("chains", 1), ("burn_in", 0), ("thin", 1)]:
@@ -105,10 +107,10 @@ class Run:
         self._determined, self._released = starts.determined, (starts.states != starts.states[:, :1]).any(axis=1)
         self._chains = Chains(starts.states, rng, settings.n_jobs, self._spend)
         self._bar = progress("Sampling", settings.show_progress, unit=" sweeps")
-        self._spent, self._sweeps, self._burn_in, self._correlation_time = 0.0, 0, 0, 1.0
+        self.spent, self._sweeps, self._burn_in, self._correlation_time = 0.0, 0, 0, 1.0
         self._blocked, self._whole = False, self._determined
         self._moves = self._with_blocks(NARROW if potential.has_zeros else 0)
-        self._budget = max(SECONDS, _LEAST_SWEEPS * self._sweep_seconds)
+        self._budget = max(settings.seconds, _LEAST_SWEEPS * self._sweep_seconds)
         self._stronger = self._stronger_moves()
         self._warm = False
         self.record: Record
@@ -122,8 +124,10 @@ class Run:
         self._keep(draws, thin)
         return self.record
 
-    def estimate(self, scopes: Sequence[Scope], standard_error: float = STANDARD_ERROR) -> Record:
-        """Run until the marginals of some scopes have that standard error."""
+    def estimate(
+        self, scopes: Sequence[Scope], standard_error: float = STANDARD_ERROR, independent_draws: float = 0
+    ) -> Record:
+        """Run until the marginals of some scopes have that standard error, and rest on that many draws."""
         watched = self._singles.extended(dict.fromkeys(scope for scope in scopes if len(scope) > 1))
         wanted = watched.per_cell(np.isin(np.arange(len(watched)), [watched.place[scope] for scope in scopes]))
         with self._bar:
@@ -133,12 +137,13 @@ class Run:
                 thin = self._settings.thin or max(1, round(self._correlation_time / 4))
                 summary = self._watch(watched, draws, thin)
                 excess = summary.standard_error.max(initial=0, where=wanted) / standard_error
+                excess = max(excess, math.sqrt(independent_draws / summary.draws))
                 agree = self._settings.burn_in is not None or summary.worst_r_hat < R_HAT_LIMIT
                 if excess < 1 and agree:
                     self.record.mixed = self._settings.burn_in is None
                     return self.record
                 draws = math.ceil(draws * (max(1.2 * excess**2, 1.3) if excess >= 1 else 2))
-                if self._spent + draws * thin * self._sweep_seconds > self._budget:
+                if self.spent + draws * thin * self._sweep_seconds > self._budget:
                     if self._settings.burn_in is not None or not next(self._stronger, False):
                         raise self._failure(f"reach a standard error of {standard_error:g}")
                     self._warm, draws = False, 2 * _FIRST_ROUND
@@ -166,7 +171,7 @@ class Run:
     def _settles(self) -> bool:
         """Run rounds of doubling length, each the burn-in of the next, while these moves show promise."""
         last_resort = self._moves.rungs > 1
-        allowed = self._spent + (self._budget - self._spent) * (0.7 if last_resort else 0.1)
+        allowed = self.spent + (self._budget - self.spent) * (0.7 if last_resort else 0.1)
         self._advance(sweeps := _FIRST_ROUND)
         self._drop_useless_jumps()
         before = math.inf
@@ -178,8 +183,11 @@ class Run:
             if summary.worst_r_hat < R_HAT_LIMIT and (not last_resort or self._chains.renewed > 0.9):
                 return not self.record.frozen.any()
             stuck = sweeps >= 512 and excess > max(0.5, 0.7 * before)
+            if self._mixture is not None and sweeps >= 128 and excess > 0.65 * before:
+                self._add_traps(self._mixture)
+                stuck = stuck and sweeps > 2048
             sweeps, before = 2 * sweeps, excess
-            if self._spent + sweeps * self._sweep_seconds > allowed or (not last_resort and (stuck or sweeps > 2**14)):
+            if self.spent + sweeps * self._sweep_seconds > allowed or (not last_resort and (stuck or sweeps > 2**14)):
                 return False
 
     def _stronger_moves(self) -> Iterator[bool]:
@@ -189,7 +197,7 @@ class Run:
         narrow, whole = self._moves, self._whole
         if not whole.all():
             self._moves = self._with_blocks(_WIDE)
-            if self._sweep_seconds * 16 * _FIRST_ROUND < self._budget - self._spent:
+            if self._sweep_seconds * 16 * _FIRST_ROUND < self._budget - self.spent:
                 yield True
             self._moves, self._whole = narrow, whole
         if not whole.all() and self._temper():
@@ -213,7 +221,7 @@ class Run:
         self._chains.take_rungs(np.zeros(len(betas), int))
         for sweeps in (16, 16, 32, 32, 64, 0):
             self._moves = plain.but(heat=heat(betas[None], soften))
-            if self._sweep_seconds * 8 * _FIRST_ROUND > self._budget - self._spent:
+            if self._sweep_seconds * 8 * _FIRST_ROUND > self._budget - self.spent:
                 return False
             if sweeps:
                 self._advance(sweeps)
@@ -221,6 +229,11 @@ class Run:
                 # A rung takes the states of a colder one, which are legal on it.
                 self._chains.take_rungs(np.searchsorted(-before, -betas, side="right") - 1)
         return True
+
+    def _add_traps(self, mixture: Mixture) -> None:
+        rows = np.hstack(list(self.record.draws[-32:]))
+        self._moves = self._moves.but(jumps=compile_jumps(with_traps(mixture, self._potential, rows)[0], self._singles))
+        self._advance(2 * _FIRST_ROUND)
 
     def _drop_useless_jumps(self) -> None:
         if self._mixture is not None and self._chains.accepted[-1] == 0:
@@ -239,7 +252,7 @@ class Run:
         return self._chains.advance(self._moves, sweeps, thin)
 
     def _spend(self, seconds: float) -> None:
-        self._spent += seconds
+        self.spent += seconds
         self._bar.update(round(seconds / self._sweep_seconds))
 
     def _keep(self, draws: Array, thin: int, summary: Summary | None = None) -> None:
@@ -248,7 +261,9 @@ class Run:
         # that began elsewhere or came down the ladder all went there.
         excused = self._determined | self._whole | (self._released & self._blocked) | (self._chains.renewed > 0.9)
         names = ["metropolis" if moves.proposals else "gibbs"]
-        names += [n for n, on in [("blocks", moves.blocks), ("jumps", moves.jumps), ("tempering", moves.rungs > 1)] if on]
+        names += [
+            n for n, on in [("blocks", moves.blocks), ("jumps", moves.jumps), ("tempering", moves.rungs > 1)] if on
+        ]
         mixed = self._warm and self._settings.burn_in is None and summary is None
         burn_in = self._burn_in if self._warm else self._sweeps
         self.record = Record(self._singles, draws, excused, names, burn_in, thin, self._sweeps, mixed, summary)

@@ -43,14 +43,18 @@ class SiteLayout:
         table = np.repeat(np.arange(len(layout)), arity)[n:]
         variable, sizes = members[n:], layout.sizes[table]
         if (cells := layout.size + int(sizes.sum())) > 2**29:
-            raise TooLargeError(f"The sampler's tables would have {cells:,} cells; the limit is {2**29:,}. Merge states.")
+            raise TooLargeError(
+                f"The sampler's tables would have {cells:,} cells; the limit is {2**29:,}. Merge states."
+            )
         order = np.lexsort((sizes > SHORT * cards[variable], variable))
         self.layout, self.variable = layout, variable[order]
         self.terms = np.empty((len(order), 6), np.int32)
         self.members = np.empty(int((arity[table] - 2).sum()), np.int32)
         self._sources = np.zeros(cells + 2 * SHORT, np.int32)  # kernels read a little past a table's end
         self._sources[: layout.size] = np.arange(layout.size)
-        _write_terms(cards, starts, members, offsets, table[order], self.variable, self.terms, self.members, self._sources)
+        _write_terms(
+            cards, starts, members, offsets, table[order], self.variable, self.terms, self.members, self._sources
+        )
         self.sites = np.empty((0, 6), np.int32)
         self.add_sites(np.arange(n), self.variable, np.arange(len(order)), copy=False)
         leads = np.flatnonzero(self.variable == members[starts[self.terms[:, TABLE]]])

@@ -7,6 +7,9 @@ import numpy as np
 from ..constraints import FOUND, IMPOSSIBLE, Constraints
 from ..errors import ConvergenceError, InfeasibleError
 from ..potential import Potential
+from .chains import Chains
+from .moves import Moves
+from .tempering import heat
 
 Array = np.ndarray
 
@@ -17,6 +20,21 @@ _SIDE_FAILURES = 2000
 class Starts(NamedTuple):
     states: Array  # [variable, chain]
     determined: Array  # the variables that the zeros provably leave one state
+
+
+def scout(potential: Potential, moves: Moves, count: int, rng: np.random.Generator, n_jobs: int) -> Array:
+    """Legal states, as [variable, chain], in as many modes as a short search can find.
+
+    Half of the scouts fall straight from their starts, and half are cooled, with soft zeros.
+    """
+    starts = find_starts(potential, count, rng).states
+    fallen, cooled = Chains(starts[:, : count // 2], rng, n_jobs), Chains(starts[:, count // 2 :], rng, n_jobs)
+    cooled.advance(moves.but(jumps=None, heat=heat(np.linspace(0.05, 1, 24)[:, None], potential.has_zeros)), 28)
+    fallen.advance(moves.but(jumps=None), 4)
+    states = np.hstack([fallen.states, cooled.states])
+    chains = Chains(np.where(potential.log_weight(states) > -np.inf, states, starts), rng, n_jobs)
+    chains.advance(moves, 12)
+    return chains.states
 
 
 def find_starts(potential: Potential, count: int, rng: np.random.Generator) -> Starts:

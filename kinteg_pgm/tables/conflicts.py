@@ -34,5 +34,12 @@ def find_conflicts(
         if (owners[a], owners[b]) not in rows:
             states = domain.decode(links.cell(cell)[1])
             where = (tuple(states), tuple(states.values()))
-            rows[owners[a], owners[b]] = (names[owners[a]], names[owners[b]], *where, margins[a], margins[b], gaps[cell])
+            rows[owners[a], owners[b]] = (
+                names[owners[a]],
+                names[owners[b]],
+                *where,
+                margins[a],
+                margins[b],
+                gaps[cell],
+            )
     return pd.DataFrame(list(rows.values()), columns=_COLUMNS)

@@ -30,7 +30,9 @@ def network_tables(network: Any) -> list[Table]:
     else:  # a cluster graph's nodes are sets of variables
         nodes = [v for node in network.nodes for v in (node if hasattr(network, "clique_beliefs") else [node])]
     if (bare := [node for node in nodes if node not in covered]) or not tables:
-        raise InputError(f"The network has no {'CPD' if directed else 'factor'} for [{listing(bare)}]. Add one for each.")
+        raise InputError(
+            f"The network has no {'CPD' if directed else 'factor'} for [{listing(bare)}]. Add one for each."
+        )
     return tables
 
 

@@ -22,7 +22,9 @@ _LEAST_FINAL_STRENGTH = 50
 _MOST_STAGES = 80
 
 
-def compromise(family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, newton: bool) -> Fit:
+def compromise(
+    family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, newton: bool
+) -> Fit:
     filled, shares = given > 0, family.tables.per_cell(weights / weights.max())
     theta, gauge = np.where(allowed, 0.0, -np.inf), Gauge(family.regions)
     seconds = Covariance(family, filled, newton).seconds

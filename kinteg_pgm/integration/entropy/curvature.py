@@ -34,7 +34,9 @@ class Covariance:
             ways.append((_DRAWS_PER_CELL * size * (each_row + 3e-6) + len(_POWERS) * plan.seconds, 5, self._by_draws))
         seconds, roughness, self._measure = min(ways, key=lambda way: way[0] * way[1])
         self._least_ridge = -13 if roughness == 1 else -9
-        self.seconds = seconds + size**3 * _SECONDS_PER_MULTIPLICATION / 2 + 1e-4 if size <= MOST_DENSE_CELLS else np.inf
+        self.seconds = (
+            seconds + size**3 * _SECONDS_PER_MULTIPLICATION / 2 + 1e-4 if size <= MOST_DENSE_CELLS else np.inf
+        )
 
     def inverse(self, theta: Array, marginals: Array, extra: Array) -> Inverse:
         """At theta, with `extra` added to the diagonal."""
@@ -94,7 +96,9 @@ class Covariance:
         matrix = -np.outer(means, means)
         for first in range(0, len(weights), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            scaled = self._family.tables.indicators(rows[:, part])[:, self._cells].toarray() * np.sqrt(weights[part, None])
+            scaled = self._family.tables.indicators(rows[:, part])[:, self._cells].toarray() * np.sqrt(
+                weights[part, None]
+            )
             matrix += scaled.T @ scaled
         return matrix
 

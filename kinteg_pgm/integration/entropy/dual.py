@@ -50,7 +50,10 @@ def minimise(dual: Dual, point: Point, tol: float, budget: Budget, measure: int,
     L-BFGS starts from the rough inverse. Whenever its steps have cost a third of what measuring the Hessian would,
     it measures the Hessian and goes on from that. Newton's method measures it at every step.
     """
-    covariance, step_seconds = Covariance(dual.family, dual.moving, measure == ALWAYS), dual.family.plan.seconds + _SECONDS_PER_STEP
+    covariance, step_seconds = (
+        Covariance(dual.family, dual.moving, measure == ALWAYS),
+        dual.family.plan.seconds + _SECONDS_PER_STEP,
+    )
     memory = _Memory(len(point.shift), 200 if step_seconds > 1e-3 else 30)
     measured: Inverse | None = None
     since, unmeasured, best = len(budget.errors), 0, point
@@ -121,7 +124,9 @@ class _Memory:
 
 
 @bare_kernel
-def _correct(vector: Array, probes: Array, updates: Array, products: Array, weights: Array, count: int, back: bool) -> None:
+def _correct(
+    vector: Array, probes: Array, updates: Array, products: Array, weights: Array, count: int, back: bool
+) -> None:
     """Either loop of L-BFGS's two-loop recursion."""
     kept = min(count, len(products))
     for age in range(kept):

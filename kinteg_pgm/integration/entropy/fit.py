@@ -101,7 +101,9 @@ def min_relative_entropy(
             from .stochastic import fit_by_sampling
 
             tol = tol or SAMPLED_TOLERANCE
-            fit, mixture, standard_errors = fit_by_sampling(family, kb.probabilities, weights, allowed, tol, budget, rng, n_jobs)
+            fit, mixture, standard_errors = fit_by_sampling(
+                family, local_targets(family, kb.probabilities, weights, allowed), tol, budget, rng, n_jobs
+            )
     report = Report(kb, _METHOD, fit.converged, tol, fit.marginals, standard_errors, budget.errors)
     model = Model(kb.domain, family.potential(fit.theta), kb, report, mixture, **options)
     if not fit.converged:
@@ -117,9 +119,7 @@ def fit_exactly(
     family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, solver: str = "lbfgs"
 ) -> Fit:
     """First assume that the reconciled tables have a joint distribution, as they nearly always do."""
-    consistent = agree(family.regions, given)
-    targets = Targets(given, given > 0) if consistent else reconcile(family.regions, given, weights, allowed)
-    if targets is not None:
+    if (targets := local_targets(family, given, weights, allowed)) is not None:
         fit = project(family, targets, tol, budget, solver)
         if fit.converged or solver == "scaling" or not budget.left:
             return fit
@@ -132,6 +132,14 @@ def fit_exactly(
     return fit if fit.converged else rough
 
 
+def local_targets(family, given, weights, allowed):
+    return (
+        Targets(given, given > 0)
+        if agree(family.regions, given)
+        else reconcile(family.regions, given, weights, allowed)
+    )
+
+
 def _choose_plan(family: Family, allowed: Array, solver: str, memory_limit: float) -> None:
     plan = exact.plan(family.layout, _PASS_SECONDS if solver == "auto" else exact.AFFORDABLE_SECONDS, memory_limit)
     legal = family.values(np.where(allowed, 0.0, -np.inf)) > -np.inf
@@ -142,10 +150,14 @@ def _choose_plan(family: Family, allowed: Array, solver: str, memory_limit: floa
             'Use solver="stochastic", or raise memory_limit.'
         )
     if solver == "newton" and Covariance(family, allowed, True).seconds > _NEWTON_SECONDS:
-        raise TooLargeError(f'The solver "newton" is for small problems, not {len(allowed):,} cells. Use solver="lbfgs".')
+        raise TooLargeError(
+            f'The solver "newton" is for small problems, not {len(allowed):,} cells. Use solver="lbfgs".'
+        )
 
 
 def _advice(solver: str, family: Family) -> str:
     if solver in ("scaling", "newton"):
         return 'Tables that conflict, or that force zeros, need solver="lbfgs".'
-    return "Smooth the tables, or raise tol" + (" or max_iter." if family.plan else ", or memory_limit for an exact fit.")
+    return "Smooth the tables, or raise tol" + (
+        " or max_iter." if family.plan else ", or memory_limit for an exact fit."
+    )

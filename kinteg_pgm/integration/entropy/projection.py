@@ -28,7 +28,7 @@ def project(family: Family, targets: Targets, tol: float, budget: Budget, solver
 def first_guess(family: Family, targets: Targets) -> Array:
     possible = targets.values > 0
     theta = np.zeros(len(possible))
-    if (targets.pinned == possible).all():  # a free cell's theta must stay 0
+    if (targets.pinned == possible).all() and (family.plan or not family.has_prior):  # a free cell's theta must stay 0
         theta = family.peeling.logs(targets.values)
         if family.has_prior:
             theta -= family.peeling.logs(family.evaluate(0 * theta)[1])

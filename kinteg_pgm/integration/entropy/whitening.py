@@ -26,11 +26,15 @@ class Whitening:
         nested = [(r, s) for r, scope in enumerate(shared.scopes) if len(scope) > 1 for s in _inside(scope, regions)]
         among = shared.project([r for r, _ in nested], shared, [s for _, s in nested]) + tables.size
         self._splits = np.hstack([among, upward])  # smaller sets first
+        self._shares = np.concatenate([part.per_cell(1 / part.sizes) for part in (tables, shared)])
         self._work = np.empty((2, tables.size + shared.size))
 
-    def __call__(self, gradient: Array, probabilities: Array) -> Array:
+    def __call__(self, gradient: Array, probabilities: Array, floor: float = 0.0) -> Array:
+        """`floor` is spread over each table's cells before dividing, which keeps noise in rare cells small."""
         step = np.empty(self._size)
-        _whiten(self._sums, self._splits, gradient, probabilities, self._work[0], self._work[1], step)
+        _whiten(
+            self._sums, self._splits, gradient, probabilities, floor, self._shares, self._work[0], self._work[1], step
+        )
         return step
 
 
@@ -42,7 +46,17 @@ def _inside(scope: tuple[int, ...], regions: Regions) -> list[int]:
 
 
 @bare_kernel
-def _whiten(sums: Array, splits: Array, gradient: Array, given: Array, part: Array, mass: Array, step: Array) -> None:
+def _whiten(
+    sums: Array,
+    splits: Array,
+    gradient: Array,
+    given: Array,
+    floor: float,
+    shares: Array,
+    part: Array,
+    mass: Array,
+    step: Array,
+) -> None:
     for cell in range(len(part)):
         inside = cell < len(step)
         part[cell], mass[cell] = (gradient[cell], given[cell]) if inside else (0.0, 0.0)
@@ -53,6 +67,8 @@ def _whiten(sums: Array, splits: Array, gradient: Array, given: Array, part: Arr
         part[cell] = part[cell] / mass[cell] if mass[cell] > 0 else 0.0
     for i in range(splits.shape[1]):
         part[splits[0, i]] -= part[splits[1, i]]
+    for cell in range(len(part) if floor else 0):
+        part[cell] *= mass[cell] / (mass[cell] + floor * shares[cell])
     for i in range(splits.shape[1] - 1, -1, -1):
         if mass[splits[1, i]] > 0:
             part[splits[1, i]] -= part[splits[0, i]] * mass[splits[0, i]] / mass[splits[1, i]]
