@@ -25,6 +25,7 @@ class Diagnostics(Displayed):
     def __init__(self, domain: Domain, record: Record, evidence: Evidence, asked: Sequence[int] = ()) -> None:
         self._domain, self._record, self._asked = domain, record, list(asked)
         self._variables = domain.unobserved(evidence)
+        self.state_names = domain.state_names
         self.moves, self.chains = record.moves, record.draws.shape[2]
         self.burn_in, self.thin, self.sweeps = record.burn_in, record.thin, record.sweeps
 

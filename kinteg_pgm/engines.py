@@ -24,29 +24,24 @@ class Exact:
 
     def __init__(self, potential: Potential, memory_limit: float = exact.MEMORY_LIMIT) -> None:
         self.potential, self.memory_limit = potential, memory_limit
-        self._plans: dict[tuple, exact.Plan | None] = {}
-        self._listing: exact.Listing | None = None
+        self._plans: dict[tuple, exact.Plan | exact.Listing | None] = {}
 
     @property
     def plan(self) -> exact.Plan | exact.Listing | None:
-        plan = None if self._listing else self._plan(self.potential, (), ())
-        return self._listing or plan
+        return self._plan(self.potential, (), ())
 
     def run(self, evidence: Evidence, maximise: bool = False, scopes: Sequence[Scope] = ()) -> exact.Pass | None:
         """A pass with a table for each of `scopes`. Unlike the others, it accepts impossible evidence."""
-        whole = potential = self.potential
+        whole = self.potential
         extra = tuple(dict.fromkeys(scope for scope in scopes if scope not in whole.layout.place))
-        if not self._listing:
-            # Evidence makes a model smaller, but only a new plan gains from that.
-            if not evidence or self._cheaper_than_planning:
-                plan, values = self._plan(whole, (), extra), whole.masked(evidence)
-            else:
-                potential = whole.given(evidence)
-                plan, values = self._plan(potential, tuple(evidence), extra), potential.values
-        if self._listing:
-            listing = exact.Listing(whole.layout.extended(extra), self._listing.states)
-            return exact.run(listing, whole.masked(evidence), maximise, whole.constant)
-        return plan and exact.run(plan, values, maximise, potential.constant)
+        plan: exact.Plan | exact.Listing | None
+        if evidence and not self._quick_plan:  # evidence makes a model smaller, but only a new plan gains from that
+            given = whole.given(evidence)
+            if isinstance(plan := self._plan(given, tuple(evidence), extra), exact.Plan):
+                return exact.run(plan, given.values, maximise, given.constant)
+        else:
+            plan = self._quick_plan if evidence and not extra else self._plan(whole, (), extra)
+        return plan and exact.run(plan, whole.masked(evidence), maximise, whole.constant)
 
     def marginals(self, scopes: Sequence[Scope], evidence: Evidence) -> list[Array] | None:
         if not (done := _possible(self.run(evidence, scopes=scopes))):
@@ -56,7 +51,7 @@ class Exact:
 
     def single_marginals(self, evidence: Evidence) -> Array | None:
         """Every variable's marginal, flat, if the plan in hand gives them. None too if the evidence is impossible."""
-        done = self.run(evidence) if self._cheaper_than_planning else None
+        done = self.run(evidence) if self._quick_plan else None
         if done is None or done.log_partition == -np.inf:
             return None
         return done.marginals()[: done.layout.offsets[len(done.layout.cards)]]
@@ -74,22 +69,27 @@ class Exact:
         return done and with_evidence(done.draw(1, np.random.default_rng(0)), self.potential, evidence)[:, 0]
 
     @cached_property
-    def _cheaper_than_planning(self) -> bool:
+    def _quick_plan(self) -> exact.Plan | None:
+        """A plan for the whole model, if a pass costs less than planning would."""
         planning = _PLANNING_SECONDS_PER_TABLE * len(self.potential.layout)
-        plan = exact.plan(self.potential.layout, planning, self.memory_limit, quick=True)
-        if plan:
-            self._plans.setdefault(((), ()), plan)
-        return plan is not None
+        return exact.plan(self.potential.layout, planning, self.memory_limit, quick=True)
 
-    def _plan(self, potential: Potential, observed: Scope, extra: tuple[Scope, ...]) -> exact.Plan | None:
+    @cached_property
+    def _longest_listing(self) -> exact.Listing | None:
+        return self._listing(None)
+
+    def _listing(self, rival: exact.Plan | None) -> exact.Listing | None:
+        return exact.listing(self.potential.layout, self.potential.values > -np.inf, rival, self.memory_limit)
+
+    def _plan(self, given: Potential, observed: Scope, extra: tuple[Scope, ...]) -> exact.Plan | exact.Listing | None:
+        """A plan for the conditional potential, or a listing of the whole one. Earlier calls never change which."""
         plans = self._plans
         if (observed, extra) not in plans:
             if len(plans) >= _MOST_PLANS:
                 self._plans = plans = {}
-            layout = potential.layout.extended(extra)
-            plans[observed, extra] = plan = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
-            whole = self.potential
-            self._listing = exact.listing(whole.layout, whole.values > -np.inf, plan, self.memory_limit)
+            plan = exact.plan(given.layout.extended(extra), exact.AFFORDABLE_SECONDS, self.memory_limit)
+            listing = self._listing(plan) if plan else self._longest_listing
+            plans[observed, extra] = exact.Listing(listing.layout.extended(extra), listing.states) if listing else plan
         return plans[observed, extra]
 
 

@@ -4,15 +4,11 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, combinations, pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .errors import check_cells
 from .runtime import kernel
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 Scope = tuple[int, ...]
 
@@ -119,14 +115,11 @@ class Layout:
         _tally(*self.arrays, np.ascontiguousarray(columns), weights, counts)
         return counts
 
-    def indicators(self, columns: np.ndarray) -> "csr_array":
-        """For complete rows, given as [variable, row], a sparse matrix [row, cell] with 1 at each table's cell."""
-        from scipy.sparse import csr_array
-
+    def locate(self, columns: np.ndarray) -> np.ndarray:
+        """For complete rows, given as [variable, row], their flat cell in each table, as [table, row]."""
         cells = np.empty((len(self), columns.shape[1]), np.int32)
         _locate_all(*self.arrays, np.ascontiguousarray(columns), cells)
-        starts = np.arange(0, cells.size + 1, len(self))
-        return csr_array((np.ones(cells.size, np.float32), cells.T.ravel(), starts), (columns.shape[1], self.size))
+        return cells
 
     def total(self, flat: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """For each row, given as [variable, row], the sum of its cell in every table."""

@@ -114,7 +114,11 @@ class Model(Answering, Displayed):
 
     def marginals(self, evidence: LabelledEvidence = None, seed: Seed = None) -> "dict[Label, DiscreteFactor]":
         """The distribution of every unobserved variable."""
-        return self._marginals(self.sampled, evidence, seed)
+        return self._marginals(self.sampled, evidence, seed, self.domain.factor)
+
+    def marginal_tables(self, evidence: LabelledEvidence = None, seed: Seed = None) -> dict[Label, pd.Series]:
+        """`marginals`, as pandas Series."""
+        return self._marginals(self.sampled, evidence, seed, self.domain.series)
 
     def sample(self, size: int, evidence: LabelledEvidence = None, seed: Seed = None) -> pd.DataFrame:
         """Rows of labels, in categorical columns. They are independent if exact, and nearly so from chains."""
@@ -233,10 +237,8 @@ class Model(Answering, Displayed):
 
     def _patterns(self, columns: np.ndarray) -> tuple[list[dict[int, int]], np.ndarray]:
         """The distinct evidence in some rows, and which of it each row has."""
-        rows = np.ascontiguousarray(columns.T)
-        _, firsts, inverse = np.unique(rows.view(f"V{rows.itemsize * len(columns)}"), True, True)
-        cards = self.domain.cards
-        return [{v: s for v, s in enumerate(row) if s < cards[v]} for row in rows[firsts].tolist()], inverse.ravel()
+        (rows, inverse, _), cards = self.domain.distinct(columns), self.domain.cards
+        return [{v: s for v, s in enumerate(row) if s < cards[v]} for row in rows.T.tolist()], inverse
 
     def _headline(self) -> str:
         size = f"{counted(len(self.domain.names), 'variable')}, about 10^{np.log10(self.domain.cards).sum():.1f} states"

@@ -2,9 +2,9 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,6 @@ from .potential import Evidence, Potential
 from .runtime import Seed, generator
 from .tables.domain import Domain, Label
 from .tables.knowledge import KnowledgeBase
-
-if TYPE_CHECKING:
-    from pgmpy.factors.discrete import DiscreteFactor
 
 LabelledEvidence = Mapping[Label, Label] | None
 MAX_SAMPLE_CELLS = 2_000_000_000
@@ -60,11 +57,11 @@ class Answering:
         check_cells(cells, f"The table over {self.domain.describe(asked)}", "Ask for fewer variables, or sample.")
         return asked, self._tables(sampled, [tuple(sorted(asked))], observed, seed, asked)[0]
 
-    def _marginals(self, sampled: Sampled, evidence: LabelledEvidence, seed: Seed) -> "dict[Label, DiscreteFactor]":
+    def _marginals(self, sampled: Sampled, evidence: LabelledEvidence, seed: Seed, form: Callable) -> dict[Label, Any]:
         observed = self.domain.evidence(evidence)
         scopes = [(v,) for v in self.domain.unobserved(observed)]
         tables = self._tables(sampled, scopes, observed, seed)
-        return {self.domain.names[scope[0]]: self.domain.factor(scope, table) for scope, table in zip(scopes, tables)}
+        return {self.domain.names[scope[0]]: form(scope, table) for scope, table in zip(scopes, tables)}
 
     def _tables(
         self, sampled: Sampled, scopes: Sequence[Scope], observed: Evidence, seed: Seed, asked: Sequence[int] = ()

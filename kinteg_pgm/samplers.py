@@ -66,7 +66,7 @@ class _Sampler(_Chains):
         seed: Seed = None,
     ) -> "dict[Label, DiscreteFactor]":
         """The distribution of every unobserved variable, from one run."""
-        return self._marginals(self._sampled(chains, burn_in, thin), evidence, seed)
+        return self._marginals(self._sampled(chains, burn_in, thin), evidence, seed, self.domain.factor)
 
     def _sampled(self, chains: int | None, burn_in: int | None, thin: int | None) -> Sampled:
         settings = Settings(chains, burn_in, thin, self.n_jobs, self.show_progress)

@@ -138,7 +138,7 @@ def convex_compromise(factors, weights, keep_zeros, prior=None):
 
 
 def _polished(p, sums, counts):
-    """A barrier method in extended precision's stead: light tables are below a conic solver's tolerance."""
+    """A barrier method, since light tables are below a conic solver's tolerance."""
     p = 0.999 * p / p.sum() + 0.001 / len(p)
     for barrier in 10.0 ** np.arange(-4, -16.1, -0.5):
         for _ in range(30):

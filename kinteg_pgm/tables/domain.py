@@ -24,11 +24,12 @@ class Domain:
     result depends on that order.
     """
 
-    def __init__(self, state_names: Mapping[Label, Sequence[Label]]) -> None:
+    def __init__(self, state_names: Mapping[Label, Sequence[Label]], numbered: Mapping | None = None) -> None:
+        """`numbered` lists the variables and their states in the integers' order, where that is already fixed."""
         self.state_names = {name: tuple(states) for name, states in state_names.items()}
-        self.names = _sorted(self.state_names)
+        numbered = numbered or {name: _sorted(state_names[name]) for name in _sorted(state_names)}
+        self.names, self.labels = tuple(numbered), list(numbered.values())
         self.index = {name: v for v, name in enumerate(self.names)}
-        self.labels = [_sorted(self.state_names[name]) for name in self.names]
         self.codes = [{label: code for code, label in enumerate(labels)} for labels in self.labels]
         self.cards = tuple(map(len, self.labels))
         # For each variable, its codes in the order shown.
@@ -142,6 +143,13 @@ class Domain:
                 self.state(v, labels[place])  # raises; an unused category is no error
             np.array([*known, self.cards[v]]).astype(columns.dtype).take(found, out=columns[v], mode="wrap")
         return columns
+
+    @staticmethod
+    def distinct(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct rows of [variable, row], which of them each row is, and how often each occurs."""
+        rows = np.ascontiguousarray(columns.T)
+        _, firsts, inverse, repeats = np.unique(rows.view(f"V{rows.itemsize * len(columns)}"), True, True, True)
+        return columns.take(firsts, axis=1), inverse.ravel(), repeats.astype(float)
 
 
 def label_index(labels: Iterable[Label]) -> pd.Index:

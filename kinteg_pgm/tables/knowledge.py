@@ -17,7 +17,7 @@ from .conflicts import find_conflicts
 from .domain import Domain, Label, label_index
 from .networks import network_tables, product_of
 from .table import as_tables, common_domain, default_names
-from .tally import Tally
+from .tally import tally
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -50,6 +50,8 @@ class KnowledgeBase(Displayed):
 
     domain: Domain
     declared: Mapping[Label, Sequence[Label]] | None = None
+    smoothing: float | None = None
+    """None unless `from_data` tallied the tables."""
     # In the order given:
     names: list[Label]
     axes: list[tuple[int, ...]]
@@ -106,14 +108,11 @@ class KnowledgeBase(Displayed):
         smoothing
             That many extra records, spread as the product of the one-way margins.
         """
-        tally = Tally(df, scopes, smoothing)
-        return cls.from_tally(tally, tally.of_records(df), weights)
-
-    @classmethod
-    def from_tally(cls, tally: Tally, counts: np.ndarray, weights: Weights = None) -> "KnowledgeBase":
-        """For the library's own use: the tables of a tally, with the given flat counts."""
-        axes = [tuple([tally.domain.index[name] for name in scope]) for scope in tally.variables]
-        return cls.from_arrays(tally.domain, default_names(tally.variables), axes, tally.layout.split(counts), weights)
+        domain, variables, counts = tally(df, scopes, smoothing)
+        axes = [tuple([domain.index[name] for name in scope]) for scope in variables]
+        kb = cls.from_arrays(domain, default_names(variables), axes, counts, weights)
+        kb.smoothing = float(smoothing)
+        return kb
 
     @classmethod
     def from_pgmpy(cls, network: Any) -> "KnowledgeBase":
@@ -205,6 +204,10 @@ class KnowledgeBase(Displayed):
         return f"KnowledgeBase of {counted(len(self), 'table')} over {counted(len(self.variables), 'variable')}"
 
     def _details(self) -> pd.DataFrame:
+        return self.overview()
+
+    def overview(self) -> pd.DataFrame:
+        """Each table's variables, size, total and weight."""
         variables = [", ".join(str(self.domain.names[v]) for v in axes) for axes in self.axes]
         cells = self.layout.sizes[self.slots]
         zeros = self.layout.per_table((self.probabilities == 0).astype(int))[self.slots]

@@ -1,7 +1,7 @@
-"""Tables tallied from records."""
+"""Tables tallied from records, in a pandas or Dask DataFrame."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from itertools import combinations
 from numbers import Integral, Real
@@ -15,59 +15,61 @@ from ..layout import Layout
 from ..runtime import on_threads
 from .domain import Domain, Label, column, factorize, sort_key
 
+Array = np.ndarray
+
 MAX_TABLES = 2_000_000
 _ROWS_PER_TASK = 250_000
 
 
-class Tally:
-    """The tables wanted from a pandas or Dask DataFrame: their variables, and how to count them."""
+def tally(
+    records: Any, scopes: int | Iterable[Sequence[Label]], smoothing: float
+) -> tuple[Domain, list[tuple[Label, ...]], list[Array]]:
+    """The variables, each table's own, and each table's counts in the engines' order."""
+    if not isinstance(records, pd.DataFrame) and not hasattr(records, "to_delayed"):
+        raise InputError(f"Expected a DataFrame of records, not a {type(records).__name__}.")
+    if not isinstance(smoothing, Real) or not 0 <= float(smoothing) < math.inf:
+        raise InputError(f"smoothing is {smoothing!r}; give a number of extra records, at least 0.")
+    variables = _scopes(list(records.columns), scopes)
+    used = dict.fromkeys(name for scope in variables for name in scope)
+    names = [*(name for name in records.columns if name in used), *(n for n in used if n not in records.columns)]
+    found = _each_partition(partial(_states, names), records)
+    domain = Domain({name: _merge([part[i] for part in found]) for i, name in enumerate(names)})
+    if empty := [name for name, states in domain.state_names.items() if not states]:
+        raise InputError(f"The data has no values for {listing(empty)}. Leave such a column out.")
+    layout = Layout(domain.cards, [tuple(sorted([domain.index[name] for name in scope])) for scope in variables])
+    counts = reduce(np.add, _each_partition(partial(_count_records, domain, layout), records))
+    if (totals := layout.per_table(counts[: layout.size])).min() == 0:
+        raise InputError(
+            f"No record has all of {listing(variables[totals.argmin()])}. List the scopes that can be tallied."
+        )
+    return domain, variables, layout.split(smoothed(layout, counts, float(smoothing)))
 
-    def __init__(self, records: Any, scopes: int | Iterable[Sequence[Label]], smoothing: float) -> None:
-        if not isinstance(records, pd.DataFrame) and not hasattr(records, "to_delayed"):
-            raise InputError(f"Expected a DataFrame of records, not a {type(records).__name__}.")
-        if not isinstance(smoothing, Real) or not 0 <= float(smoothing) < math.inf:
-            raise InputError(f"smoothing is {smoothing!r}; give a number of extra records, at least 0.")
-        self.smoothing = float(smoothing)
-        self.variables = _scopes(list(records.columns), scopes)
-        used = dict.fromkeys(name for scope in self.variables for name in scope)
-        names = [*(name for name in records.columns if name in used), *(n for n in used if n not in records.columns)]
-        found = _each_partition(partial(_states, names), records)
-        self.domain = Domain({name: _merge([part[i] for part in found]) for i, name in enumerate(names)})
-        if empty := [name for name, states in self.domain.state_names.items() if not states]:
-            raise InputError(f"The data has no values for {listing(empty)}. Leave such a column out.")
-        scoped = [tuple(sorted(self.domain.index[name] for name in scope)) for scope in self.variables]
-        self.layout = Layout(self.domain.cards, scoped)
-        self._counted = self.layout.extended(self.layout.singles().scopes)
 
-    def of_records(self, records: Any) -> np.ndarray:
-        """The smoothed counts of all tables, flat."""
-        return self._smoothed(sum(_each_partition(lambda part: self._count(self.encode(part)), records)))
+def count(layout: Layout, columns: Any, weights: Array | None = None) -> Array:
+    """The counts of all tables, and after them those of each variable alone."""
+    counted = layout.extended(layout.singles().scopes)
+    # Each task has counts of its own, so large tables get few tasks.
+    tasks = min(1 + columns.shape[1] // _ROWS_PER_TASK, 1 + 20_000_000 // counted.size, 32)
+    bounds = np.linspace(0, columns.shape[1], tasks + 1).astype(int)
 
-    def of_columns(self, columns: np.ndarray) -> np.ndarray:
-        """The same for records that are already encoded."""
-        return self._smoothed(self._count(columns))
+    def task(part: slice) -> Array:
+        return counted.tally(columns[:, part], None if weights is None else weights[part])
 
-    def encode(self, records: pd.DataFrame) -> np.ndarray:
-        return self.domain.encode(records, range(len(self.domain.names)))
+    return reduce(np.add, on_threads(task, list(map(slice, bounds, bounds[1:]))))
 
-    def _count(self, columns: np.ndarray) -> np.ndarray:
-        # Each task has counts of its own, so large tables get few tasks.
-        tasks = min(1 + columns.shape[1] // _ROWS_PER_TASK, 1 + 20_000_000 // self._counted.size, 32)
-        return reduce(np.add, on_threads(self._counted.tally, np.array_split(columns, tasks, axis=1)))
 
-    def _smoothed(self, counted: Any) -> np.ndarray:
-        layout, singles = self.layout, self.layout.singles()
-        counts = counted[: layout.size]
-        if (totals := layout.per_table(counts)).min() == 0:
-            raise InputError(
-                f"No record has all of {listing(self.variables[totals.argmin()])}. List the scopes that can be tallied."
-            )
-        if not self.smoothing:
-            return counts
-        margins = singles.normalised(counted[layout.size :])
-        each = [singles.table(margins, v) for v in range(len(singles))]
-        spread = [reduce(np.multiply.outer, [each[v] for v in scope]).ravel() for scope in layout.scopes]
-        return counts + self.smoothing * np.concatenate(spread)
+def smoothed(layout: Layout, counts: Array, smoothing: float) -> Array:
+    """The tables of `count`, with extra records spread as the product of the one-way margins."""
+    if not smoothing:
+        return counts[: layout.size]
+    cells, states = layout.states_of_cells()
+    spread = np.ones(layout.size)
+    np.multiply.at(spread, cells, layout.singles().normalised(counts[layout.size :])[states])
+    return counts[: layout.size] + smoothing * spread
+
+
+def _count_records(domain: Domain, layout: Layout, records: pd.DataFrame) -> Array:
+    return count(layout, domain.encode(records, range(len(domain.names))))
 
 
 def _scopes(columns: list[Label], scopes: Any) -> list[tuple[Label, ...]]:
@@ -90,7 +92,7 @@ def _scopes(columns: list[Label], scopes: Any) -> list[tuple[Label, ...]]:
     return listed
 
 
-def _each_partition(task: Any, records: Any) -> list[Any]:
+def _each_partition(task: Callable[[pd.DataFrame], Any], records: Any) -> list[Any]:
     if isinstance(records, pd.DataFrame):
         return [task(records)]
     import dask

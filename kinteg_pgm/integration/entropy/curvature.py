@@ -93,13 +93,14 @@ class Covariance:
         return matrix
 
     def _of_rows(self, rows: Array, weights: Array, means: Array) -> Array:
-        matrix = -np.outer(means, means)
+        matrix, columns = -np.outer(means, means), np.full(self._family.tables.size, len(means))
+        columns[self._cells] = np.arange(len(means))  # the other cells share a last column
         for first in range(0, len(weights), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
-            scaled = self._family.tables.indicators(rows[:, part])[:, self._cells].toarray() * np.sqrt(
-                weights[part, None]
-            )
-            matrix += scaled.T @ scaled
+            places = columns[self._family.tables.locate(rows[:, part])]
+            scaled = np.zeros((places.shape[1], len(means) + 1))
+            scaled[np.arange(len(scaled)), places] = np.sqrt(weights[part])
+            matrix += (scaled.T @ scaled)[:-1, :-1]
         return matrix
 
 

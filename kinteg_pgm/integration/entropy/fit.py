@@ -16,7 +16,8 @@ from .curvature import Covariance
 from .prior import with_prior
 from .problem import Budget, Family, Fit, Targets
 from .projection import project
-from .reconcile import agree, reconcile
+from .reconcile import local_targets
+from .stochastic import fit_by_sampling
 from .zeros import possible_cells
 
 Array = np.ndarray
@@ -91,21 +92,18 @@ def min_relative_entropy(
     if solver != "stochastic":
         _choose_plan(family, allowed, solver, checked_memory_limit(memory_limit))
     allowed = possible_cells(kb, family, allowed)
-    weights, mixture, standard_errors = kb.weights[kb.order], None, None
+    tables, tol = (
+        (kb.probabilities, kb.weights[kb.order], allowed),
+        tol or (EXACT_TOLERANCE if family.plan else SAMPLED_TOLERANCE),
+    )
     with progress("Fitting", show_progress, unit=" steps") as bar:
         budget = Budget(steps, _FIT_SECONDS, bar.update)
         if family.plan:
-            tol = tol or EXACT_TOLERANCE
-            fit = fit_exactly(family, kb.probabilities, weights, allowed, tol, budget, solver)
+            fit = fit_exactly(family, *tables, tol, budget, solver)
         else:
-            from .stochastic import fit_by_sampling
-
-            tol = tol or SAMPLED_TOLERANCE
-            fit, mixture, standard_errors = fit_by_sampling(
-                family, local_targets(family, kb.probabilities, weights, allowed), tol, budget, rng, n_jobs
-            )
-    report = Report(kb, _METHOD, fit.converged, tol, fit.marginals, standard_errors, budget.errors)
-    model = Model(kb.domain, family.potential(fit.theta), kb, report, mixture, **options)
+            fit = fit_by_sampling(family, *tables, tol, budget, rng, n_jobs)
+    report = Report(kb, _METHOD, fit.converged, tol, fit.marginals, fit.standard_errors, budget.errors)
+    model = Model(kb.domain, family.potential(fit.theta), kb, report, fit.mixture, **options)
     if not fit.converged:
         raise ConvergenceError(
             f"The fit did not reach the tolerance {tol:g} in {len(budget.errors):,} steps, and is up to "
@@ -119,7 +117,7 @@ def fit_exactly(
     family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, solver: str = "lbfgs"
 ) -> Fit:
     """First assume that the reconciled tables have a joint distribution, as they nearly always do."""
-    if (targets := local_targets(family, given, weights, allowed)) is not None:
+    if (targets := local_targets(family.regions, given, weights, allowed)) is not None:
         fit = project(family, targets, tol, budget, solver)
         if fit.converged or solver == "scaling" or not budget.left:
             return fit
@@ -130,14 +128,6 @@ def fit_exactly(
     marginals = np.where((given > 0) | (rough.marginals > _EMPTY), rough.marginals, 0)
     fit = project(family, Targets(marginals, marginals > 0), tol / 2, budget, solver, patience=400)
     return fit if fit.converged else rough
-
-
-def local_targets(family, given, weights, allowed):
-    return (
-        Targets(given, given > 0)
-        if agree(family.regions, given)
-        else reconcile(family.regions, given, weights, allowed)
-    )
 
 
 def _choose_plan(family: Family, allowed: Array, solver: str, memory_limit: float) -> None:

@@ -9,16 +9,15 @@ from ...mcmc.moves import Moves, Scheme
 from ...mcmc.starts import scout
 from .problem import Family, Targets
 from .projection import first_guess
+from .steepness import Levelling
 
 Array = np.ndarray
 
 CHAINS = 2048
 _RATE = 0.2
-_FLOOR = 0.1
-_RANK = 96
+_LONGEST_STEP = 0.3
 _EM_STEPS = 300
 _SCOUTS = 2048
-_SUSPECTS = 256
 _USELESS_JUMPS = 1e-3
 
 
@@ -36,7 +35,7 @@ class Learner:
         self._moves = Moves(potential, Scheme(), (), self.mixture)
         self._chains = Chains(scout(potential, self._moves, CHAINS, rng, n_jobs), rng, n_jobs)
         self._suspects = self._chains.states[:, :0]
-        self._directions = rng.standard_normal((family.tables.size, min(_RANK, family.tables.size)), np.float32)
+        self._levelling = Levelling(family, targets.pinned, rng, n_jobs)
         self._rounds, self.pace = 0, 1.0
 
     @property
@@ -50,23 +49,19 @@ class Learner:
 
     def learn(self, steps: int) -> None:
         """One round. Theta and the marginals become their averages over its second half."""
-        family, targets, whiten = self.family, self.targets, self.family.whitening
+        family, targets, rate = self.family, self.targets, self.pace * _RATE
         self._refill(theta := self.theta)
         rows = self._typical_rows()
         self._renew_jumps(rows)
-        scale = (targets.values + self.marginals) / 2
-        directions, shrinkage, rate = self._steep_directions(rows, scale)
-        most_gain = 0.5 + 2 * rate * len(theta) / CHAINS
+        self._levelling.measure(rows, (targets.values + self.marginals) / 2)
+        most_gain = 0.5 + 2 * rate / self._levelling.level * len(theta) / CHAINS  # the second term is noise
         theta_sum, marginal_sum, accepted = np.zeros(len(theta)), np.zeros((2, len(theta))), 0.0
         for step in range(steps):
             marginals = self._chains.step(self._moves, family.tables) / CHAINS
             gradient = (targets.values - marginals) * targets.pinned
-            change = (
-                whiten(gradient, scale, _FLOOR) - (shrinkage * (directions @ gradient.astype(np.float32))) @ directions
-            )
-            change *= rate * targets.pinned
+            change = rate * self._levelling(gradient)
             # Shortening the whole step keeps its balance, where clipping cells would let steep directions in.
-            theta = theta + change / max(1, change @ gradient / most_gain, np.abs(change).max() / CLIP)
+            theta = theta + change / max(1, change @ gradient / most_gain, np.abs(change).max() / _LONGEST_STEP)
             self._refill(theta)
             if 2 * step >= steps:
                 theta_sum += theta
@@ -75,8 +70,8 @@ class Learner:
         self.theta, self.marginals = theta_sum / (steps // 2), marginal_sum.sum(axis=0) / (steps // 2)
         self.noise = np.abs(marginal_sum[0] - marginal_sum[1]) / (steps // 2)
         self._rounds += 1
-        self.dbg = (rate, accepted / (steps // 2), len(directions))
-        if self._rounds >= 3 and accepted < _USELESS_JUMPS * steps:
+        self.dbg = (rate / self._levelling.level, accepted / (steps // 2))
+        if self._rounds >= 2 and accepted < _USELESS_JUMPS * steps / 2:
             self.mixture, self._moves = None, self._moves.but(jumps=None)
 
     def _refill(self, theta: Array) -> None:
@@ -103,33 +98,3 @@ class Learner:
         self.mixture, self._suspects = with_traps(self._fitted, potential, found)
         self._moves.jumps = compile_jumps(self.mixture, self._singles)
         self._chains.advance(self._moves, 16)
-
-    def _steep_directions(self, rows: Array, scale: Array) -> tuple[Array, Array, float]:
-        """The covariance's leading eigenvectors after whitening, how to level them, and the rate that is then safe.
-
-        Clustered data has a few directions that are hundreds of times steeper than the rest.
-        """
-        cells, pinned, basis = self.family.tables.indicators(rows), self.targets.pinned, self._directions
-        for _ in range(1 if self._rounds else 2):  # subspace iteration, which goes on from round to round
-            images = cells.T @ _centred(cells @ basis) * pinned[:, None]
-            basis = np.array(
-                [self.family.whitening(image, scale, _FLOOR) * pinned for image in images.T.astype(float)]
-            ).T
-            lengths, axes = np.linalg.eigh(images.T @ basis)
-            basis = (basis @ (axes / np.sqrt(np.maximum(lengths, 1e-7 * lengths[-1] + 1e-30)))).astype(np.float32)
-        scores = _centred(cells @ basis)
-        steepness, axes = np.linalg.eigh(scores.T @ scores / len(scores))
-        self._directions, level = basis @ axes, max(float(steepness[len(steepness) // 8]), 1.0)
-        steep = steepness > 1.2 * level
-        return (
-            np.ascontiguousarray(self._directions[:, steep].T),
-            1 - level / steepness[steep],
-            self.pace * _RATE / level,
-        )
-
-
-CLIP = 0.3
-
-
-def _centred(scores: Array) -> Array:
-    return scores - scores.mean(axis=0)

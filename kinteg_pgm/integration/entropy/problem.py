@@ -8,6 +8,7 @@ import numpy as np
 
 from ... import exact
 from ...layout import Layout
+from ...mcmc import Mixture
 from ...potential import Potential
 from ...regions import Regions
 from .start import Peeling
@@ -96,3 +97,5 @@ class Fit(NamedTuple):
     theta: Array
     marginals: Array
     converged: bool
+    standard_errors: Array | None = None
+    mixture: Mixture | None = None

@@ -17,10 +17,12 @@ _RIDGE = 1e-11
 _EMPTY = 1e-10
 
 
-def agree(regions: Regions, tables: Array) -> bool:
-    """Whether the tables' margins differ by no more than floating-point rounding."""
-    margins = regions.margins(tables)
-    return bool((np.abs(margins - margins[regions.first_cells]) <= 1e-10 * margins).all())
+def local_targets(regions: Regions, given: Array, weights: Array, allowed: Array) -> Targets | None:
+    """The tables as given if they differ by no more than floating-point rounding, and otherwise reconciled."""
+    margins = regions.margins(given)
+    if (np.abs(margins - margins[regions.first_cells]) <= 1e-10 * margins).all():
+        return Targets(given, given > 0)
+    return reconcile(regions, given, weights, allowed)
 
 
 def reconcile(regions: Regions, given: Array, weights: Array, allowed: Array) -> Targets | None:
@@ -78,16 +80,13 @@ class Gauge:
         copies = copies @ diags_array(_inverse_root(copies.power(2).sum(axis=0)))
         normal = sums @ diags_array(give) @ sums.T + _RIDGE * eye_array(len(row_scale))
         system = block_array([[normal, copies], [copies.T, -_RIDGE * eye_array(copies.shape[1])]], format="csc")
-        factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=PIV, options={"SymmetricMode": True})
+        factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, options={"SymmetricMode": True})
 
         def solve(flat: Array, total: float) -> Array:
             excess = np.concatenate([regions.disagreement(flat), regions.tables.per_table(flat) - total]) * row_scale
             return sums.T @ factors.solve(np.pad(excess, (0, copies.shape[1])))[: len(excess)]
 
         return solve
-
-
-PIV = 0.01
 
 
 def _inverse_root(values: Array) -> Array:

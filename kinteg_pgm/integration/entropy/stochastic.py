@@ -1,83 +1,111 @@
 """Minimum relative entropy beyond exact reach. The fit is judged only on fresh chains."""
 
+from contextlib import suppress
+from itertools import chain, repeat
+
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ...constraints import FOUND, Constraints
 from ...errors import ConvergenceError
-from ...layout import Layout
-from ...mcmc import Mixture, Run, Scheme, Settings
+from ...layout import Scope
+from ...mcmc import Run, Scheme, Settings
+from ...potential import log
+from .clusters import reconcile_within, stuck_clusters
 from .learner import Learner
 from .problem import Budget, Family, Fit, Targets
+from .reconcile import local_targets
 
 Array = np.ndarray
 
 _SECONDS = 400.0  # of one core, by the fixed prices
-_FIRST_ROUNDS = (40, 40, 80, 160)
-_ROUND = 300
+_FIRST_ROUNDS, _ROUND = (40, 40, 80, 160), 300
+_PATIENCE, _LAST_PATIENCE = 3, 15  # rounds without a new best, before a change of tack and before giving up
 _CHECK_SECONDS = 30.0
-_MARGIN = 0.6  # of the tolerance, so that a user's own sample, with its noise, is within it too
-_OWN_MARGIN = 0.45
-import time
+# Shares of the tolerance to aim at in the fit and in its check, so that a user's noisy sample is within it too.
+_OWN_MARGIN, _FRESH_MARGIN = 0.45, 0.6
 
 
 def fit_by_sampling(
-    family: Family, targets: Targets, tol: float, budget: Budget, rng: np.random.Generator, n_jobs: int
-) -> tuple[Fit, Mixture | None, Array]:
-    """The fit, the mixture that makes it mix, and the standard errors of its marginals."""
-    budget.seconds = _SECONDS
-    t0 = time.time()
+    family: Family, given: Array, weights: Array, allowed: Array, tol: float,
+    budget: Budget, rng: np.random.Generator, n_jobs: int,
+) -> Fit:  # fmt: skip
+    if (targets := local_targets(family.regions, given, weights, allowed)) is None:
+        raise ConvergenceError(
+            "The tables' shared margins could not be reconciled. Smooth them, or even out the weights."
+        )
+    budget.seconds, targets, clusters = _SECONDS, _reachable(family, targets, allowed), list[Scope]()
     with threadpool_limits(1):  # the chains fill the cores, and sums must not depend on their number
-        learner = Learner(family, targets, rng, n_jobs)
-        for number in range(10**6):
-            steps = _FIRST_ROUNDS[number] if number < len(_FIRST_ROUNDS) else _ROUND
+        learner, least, waited = Learner(family, targets, rng, n_jobs), np.inf, 0
+        for steps in chain(_FIRST_ROUNDS, repeat(_ROUND)):
             learner.learn(steps)
             budget.seconds -= (steps + 100) * learner.step_seconds
-            own = _distance(family.tables, targets, learner.marginals, learner.noise)
+            own = max(_distances(family, targets, learner.marginals, learner.noise))
             budget.record(learner.marginals - targets.values, own)
-            print(
-                f"{time.time() - t0:.1f} left {budget.seconds:.0f} own {own:.4f} max {budget.errors[-1]:.4f}",
+            least, waited = (own, 0) if own < 0.9 * least or steps < _ROUND else (least, waited + 1)
+            DEBUG and print(
+                f"{time.process_time():.1f} left {budget.seconds:.0f} own {own:.4f}",
                 np.round(learner.dbg, 3),
-                np.abs(learner.theta[targets.pinned]).max().round(1),
                 flush=True,
             )
-            if own > _OWN_MARGIN * tol and budget.left:
-                continue
-            marginals, errors, mixed = _check(learner, tol, budget, rng, n_jobs)
-            distance = _distance(family.tables, targets, marginals, 0.8 * errors)  # the mean of a normal's size
-            print(f"{time.time() - t0:.1f} FRESH {distance:.4f} {mixed}")
-            if (mixed and distance <= _MARGIN * tol) or not budget.left:
-                return Fit(learner.theta, marginals, mixed and distance <= tol), learner.mixture, errors
+            last = not budget.left or waited == _LAST_PATIENCE
+            if own <= _OWN_MARGIN * tol or last or (waited == _PATIENCE and own <= tol):
+                fit, settled = _check(learner, tol, budget, rng, n_jobs)
+                if settled or last or (fit.converged and waited >= _PATIENCE):
+                    break
+            if waited and waited % _PATIENCE == 0 and own > _OWN_MARGIN * tol:
+                errors = family.tables.per_table(np.abs(learner.marginals - targets.values), np.maximum)
+                clusters += [c for c in stuck_clusters(family.tables, errors, _OWN_MARGIN * tol) if c not in clusters]
+                tighter = reconcile_within(family.tables, clusters, given, weights, allowed) if clusters else None
+                if tighter and np.abs(tighter.values - targets.values).max() > tol / 10:
+                    targets = _reachable(family, tighter, allowed)
+                    learner, least, waited = Learner(family, targets, rng, n_jobs), np.inf, 0
+                else:
+                    learner.pace *= 0.6  # the chains may be lagging behind theta
+    return fit
 
 
-def _distance(tables: Layout, targets: Targets, marginals: Array, noise: Array) -> float:
-    """The largest cell error or, if more, half the largest total variation of a table beyond its noise."""
-    errors = np.abs(marginals - targets.values) * (targets.pinned | (targets.values == 0))
+import os
+import time
+
+DEBUG = os.environ.get("DEBUG")
+
+
+def _reachable(family: Family, targets: Targets, allowed: Array) -> Targets:
+    """Relaxed zeros that reconciling left empty stay empty, unless together they leave no state at all."""
+    empty = allowed & (targets.values == 0)
+    legal = family.values(log(targets.values > 0)) > -np.inf
+    if not empty.any() or Constraints(family.layout, legal).solve(np.random.default_rng(0))[0] == FOUND:
+        return targets
+    return Targets(family.tables.normalised(targets.values + 1e-4 * empty), targets.pinned | empty)
+
+
+def _distances(family: Family, targets: Targets, marginals: Array, noise: Array) -> tuple[float, float]:
+    """The largest cell error, and half the largest total variation of a table beyond its noise."""
+    errors, tables = np.abs(marginals - targets.values) * (targets.pinned | (targets.values == 0)), family.tables
     variation = np.sqrt(np.maximum(tables.per_table(errors) ** 2 - tables.per_table(noise) ** 2, 0)) / 2
-    return float(max(errors.max(), variation.max() / 2))
+    return float(errors.max()), float(variation.max() / 2)
 
 
-def _check(
-    learner: Learner, tol: float, budget: Budget, rng: np.random.Generator, n_jobs: int
-) -> tuple[Array, Array, bool]:
-    """The marginals on fresh chains, as a user would get them, their errors, and whether the chains mixed."""
+def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generator, n_jobs: int) -> tuple[Fit, bool]:
+    """The fit as fresh chains see it, just as a user's would, and whether it is well within the tolerance."""
     family, scopes = learner.family, learner.family.tables.scopes
     settings = Settings(n_jobs=n_jobs, show_progress=False, seconds=max(_CHECK_SECONDS, 3000 * learner.step_seconds))
     run = Run(family.potential(learner.theta), rng, settings, Scheme(), learner.mixture)
     # Noise adds to a table's total variation, so large tables need more draws.
     roughness = family.tables.per_table(np.sqrt(learner.targets.values)).max()
-    try:
+    with suppress(ConvergenceError):
         run.estimate(scopes, tol / 12, independent_draws=(0.4 * roughness / tol) ** 2)
-    except ConvergenceError:
-        pass
-    record = run.record
-    print("   ", record.moves, record.sweeps, record.thin, record.summary.worst_r_hat, run.spent)
+    record, budget.seconds = run.record, budget.seconds - run.spent
+    DEBUG and print("   ", record.moves, record.sweeps, record.thin, record.summary.worst_r_hat, run.spent)
     learner.suspect(record.draws[-1])
-    budget.seconds -= run.spent
     if not record.mixed:
         drawn = np.hstack(list(record.draws))
         marginals = family.tables.tally(drawn) / drawn.shape[1]
-        return marginals, np.full(len(marginals), np.nan), False
+        return Fit(learner.theta, marginals, False, np.full(len(marginals), np.nan), learner.mixture), False
     summary = record.summary
-    return *(
-        np.concatenate(record.estimates(scopes, values)) for values in (summary.mean, summary.standard_error)
-    ), True
+    marginals, errors = (np.concatenate(record.estimates(scopes, s)) for s in (summary.mean, summary.standard_error))
+    cell, variation = _distances(family, learner.targets, marginals, 0.8 * errors)  # the mean size of a normal error
+    DEBUG and print(f"{time.process_time():.1f} FRESH {cell:.4f} {variation:.4f}")
+    fit = Fit(learner.theta, marginals, max(cell, variation) <= tol, errors, learner.mixture)
+    return fit, cell <= _FRESH_MARGIN * tol and variation <= 0.9 * tol
