@@ -24,5 +24,6 @@ from .report import Report as Report
 from .samplers import GibbsSampler as GibbsSampler
 from .samplers import MetropolisSampler as MetropolisSampler
 from .samplers import SimulatedAnnealing as SimulatedAnnealing
+from .synthesis import population as population
 from .tables.knowledge import KnowledgeBase as KnowledgeBase
 from .uncertainty import bootstrap as bootstrap

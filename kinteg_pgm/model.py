@@ -190,7 +190,7 @@ class Model(Answering, Displayed):
                 row[offsets[v] : offsets[v + 1]] = table
         cells = [offsets[v] + code for v in wanted for code in domain.shown[v]]
         names = [f"{domain.names[v]}_{label}" for v in wanted for label in domain.state_names[domain.names[v]]]
-        return pd.DataFrame(shares[:, cells][pattern_of_row], df.index, names)
+        return pd.DataFrame(np.minimum(shares[:, cells], 1)[pattern_of_row], df.index, names)
 
     def interactions(self, vacuum: LabelledEvidence = None) -> dict[tuple[Label, ...], pd.Series]:
         """The Gibbs form (JB 2.3): log-terms that vanish wherever one of their variables is in its vacuum state.

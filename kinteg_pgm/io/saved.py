@@ -100,7 +100,7 @@ def _taken_apart(model: Model) -> tuple[dict[str, Any], dict[str, Any]]:
     if isinstance(model, Barycenter):
         description["barycenter"] = {"families": model.families, "seed": model.seed}
         arrays["gamma"] = model.gamma
-    return description, arrays
+    return description | {"arrays": list(arrays)}, arrays
 
 
 class _Parts:
@@ -166,7 +166,7 @@ class _Parts:
         return tuple(sorted(variables))
 
     def _has(self, name: str) -> bool:
-        return f"{name}.f8" in self._archive.namelist()
+        return name in self._description["arrays"]
 
     def _array(self, name: str, size: int | None = None) -> np.ndarray:
         array = np.frombuffer(self._archive.read(f"{name}.f8"), "<f8").astype(np.float64)

@@ -8,7 +8,18 @@ from ..layout import Layout
 from ..potential import Evidence
 from ..runtime import routine
 from .lanes import (
-    LANES, exp, fetch, floats, integers, largest_lane, load, narrowed, store, sum_of_lanes, uniform, where,
+    LANES,
+    exp,
+    fetch,
+    floats,
+    integers,
+    largest_lane,
+    load,
+    narrowed,
+    store,
+    sum_of_lanes,
+    uniform,
+    where,
 )  # fmt: skip
 from .sites import ZERO, Scratch, Sites, total_energy
 
@@ -50,7 +61,7 @@ def compile_jumps(mixture: Mixture, singles: Layout) -> Jumps:
     sums = np.cumsum(shares, axis=0)
     sums -= np.repeat(np.vstack([0 * weights, sums])[singles.offsets[:-1]], singles.sizes, axis=0)
     logs = np.log(np.vstack([shares, weights + 1e-300]))
-    return Jumps(np.vstack([sums, np.cumsum(weights)]).astype(np.float32), logs.astype(np.float32))
+    return Jumps(np.vstack([sums, np.cumsum(weights)]).astype(np.float32, "C"), logs.astype(np.float32, "C"))
 
 
 @routine

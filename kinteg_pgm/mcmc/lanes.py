@@ -55,6 +55,8 @@ class _Code:
 
     def address(self, offset: Any, pointee: Any) -> Any:
         """A pointer into the first argument, a contiguous array that is read flat."""
+        if self.types[0].layout != "C":
+            raise TypeError(f"Vectors need a contiguous array, not {self.types[0]}")
         data = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0]).data
         return self.builder.bitcast(self.builder.gep(data, [offset]), pointee.as_pointer())
 

@@ -59,7 +59,7 @@ def _fitted(mixture: Mixture, singles: Layout, bounds: Array, states: Array, wei
     """Each item, a table's cell or a row, is a few states with a weight."""
     spread = _SPREAD / singles.per_cell(singles.sizes)[:, None]
     for _ in range(steps):
-        logs = np.log(np.vstack(mixture)).astype(np.float32)
+        logs = np.log(np.vstack(mixture)).astype(np.float32, "C")
         counts = np.zeros_like(logs)
         _expect(bounds, states, weights, logs, counts)
         sizes = counts[-1] / counts[-1].sum(dtype=np.float64) + 1e-7

@@ -27,6 +27,7 @@ STANDARD_ERROR = 0.002
 SECONDS = 70.0  # of one core, by the fixed prices, before a run gives up
 _LEAST_SWEEPS = 8192  # a model so large that these take longer still gets them
 _FIRST_ROUND = 64
+_SAMPLE_R_HAT = 1.05
 _DRAWS_PER_ROUND = 512
 NARROW, _WIDE = 64, 4096  # cells in a block's cliques
 MOST_BLOCK_CELLS = 2**21
@@ -118,11 +119,20 @@ class Run:
     def sample(self, size: int) -> Record:
         """At least `size` draws."""
         with self._bar:
-            self._warm_up()
-            thin = self._settings.thin or math.ceil(self._correlation_time)
-            draws = self._advance(math.ceil(size / self._chains.count) * thin, thin)
-        self._keep(draws, thin)
-        return self.record
+            while True:
+                self._warm_up()
+                thin = self._settings.thin or math.ceil(1.5 * self._correlation_time - 0.5)
+                self._keep(draws := self._advance(math.ceil(size / self._chains.count) * thin, thin), thin)
+                # A long sample can reach a mode that the warm-up did not.
+                if (
+                    not self.record.mixed
+                    or len(draws) < _FIRST_ROUND
+                    or self.record.summary.worst_r_hat < _SAMPLE_R_HAT
+                ):
+                    return self.record
+                self.record.mixed = self._warm = False
+                if self.spent > self._budget:
+                    raise self._failure("agree")
 
     def estimate(
         self, scopes: Sequence[Scope], standard_error: float = STANDARD_ERROR, independent_draws: float = 0

@@ -27,6 +27,9 @@ class Domain:
     def __init__(self, state_names: Mapping[Label, Sequence[Label]], numbered: Mapping | None = None) -> None:
         """`numbered` lists the variables and their states in the integers' order, where that is already fixed."""
         self.state_names = {name: tuple(states) for name, states in state_names.items()}
+        for name, states in self.state_names.items():
+            if any(type(label) not in (str, int, tuple) and pd.isna(label) for label in states):
+                raise InputError(f"Variable {name!r} has a missing label among {listing(states)}. Name that state.")
         numbered = numbered or {name: _sorted(state_names[name]) for name in _sorted(state_names)}
         self.names, self.labels = tuple(numbered), list(numbered.values())
         self.index = {name: v for v, name in enumerate(self.names)}

@@ -25,8 +25,9 @@ def network_tables(network: Any) -> list[Table]:
     factors = network.cpds if directed else network.factors
     tables = as_tables(factors)
     covered = {name for table in tables for name in table.variables[: 1 if directed else None]}
-    if hasattr(network, "get_variable_nodes"):  # a factor graph's factors are nodes too
-        nodes = [node for node in network.nodes if not hasattr(node, "cardinality")]
+    nodes: list[Any]
+    if hasattr(network, "get_variable_nodes"):  # a factor graph has nodes for its factors too, in several forms
+        nodes = []
     else:  # a cluster graph's nodes are sets of variables
         nodes = [v for node in network.nodes for v in (node if hasattr(network, "clique_beliefs") else [node])]
     if (bare := [node for node in nodes if node not in covered]) or not tables:

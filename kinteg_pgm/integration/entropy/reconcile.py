@@ -4,8 +4,11 @@ If some joint distribution has these tables, they are the compromise.
 """
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...regions import Regions
 from .problem import Targets
@@ -14,6 +17,7 @@ Array = np.ndarray
 
 _MOST_STEPS = 200
 _RIDGE = 1e-11
+_DENSE_WORK = 10**7
 _EMPTY = 1e-10
 
 
@@ -60,33 +64,45 @@ class Gauge:
     """
 
     def __init__(self, regions: Regions) -> None:
-        from scipy.sparse import csr_array
-
         self._regions, tables, links = regions, regions.tables, regions.links.size
         rows = np.concatenate([regions.cells[1], links + tables.per_cell(np.arange(len(tables)))])
-        columns = np.concatenate([regions.cells[0], np.arange(tables.size)])
-        self._sums = csr_array((np.ones(len(rows)), (rows, columns)))  # each link's margin, and each table's total
-        shape = (links + len(tables), regions.layout.size)
-        self._copies = csr_array((np.ones(links), (np.arange(links), regions.region_cells)), shape)
+        columns, height = np.concatenate([regions.cells[0], np.arange(tables.size)]), links + len(tables)
+        dense = height**2 * max(height, tables.size) < _DENSE_WORK  # sparse matrices cost milliseconds to set up
+        self._sums = _ones(rows, columns, (height, tables.size), dense)  # each link's margin, and each table's total
+        self._copies = _ones(np.arange(links), regions.region_cells, (height, regions.layout.size), dense)
 
     def solver(self, give: Array) -> Callable[[Array, float], Array]:
         """A function of `flat` and `total`: the gauge x with which `flat - give * x` agrees and has that total."""
-        from scipy.sparse import block_array, diags_array, eye_array
-        from scipy.sparse.linalg import splu
-
         regions, row_scale = self._regions, _inverse_root(self._sums @ give)
-        sums = diags_array(row_scale) @ self._sums
-        copies = diags_array(row_scale) @ self._copies
-        copies = copies @ diags_array(_inverse_root(copies.power(2).sum(axis=0)))
-        normal = sums @ diags_array(give) @ sums.T + _RIDGE * eye_array(len(row_scale))
-        system = block_array([[normal, copies], [copies.T, -_RIDGE * eye_array(copies.shape[1])]], format="csc")
-        factors = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, options={"SymmetricMode": True})
+        sums, copies = self._sums * row_scale[:, None], self._copies * row_scale[:, None]
+        copies = copies * _inverse_root((copies * copies).sum(axis=0))
+        inverse = _saddle_inverse((sums * give) @ sums.T, copies)
 
         def solve(flat: Array, total: float) -> Array:
             excess = np.concatenate([regions.disagreement(flat), regions.tables.per_table(flat) - total]) * row_scale
-            return sums.T @ factors.solve(np.pad(excess, (0, copies.shape[1])))[: len(excess)]
+            return inverse(np.concatenate([excess, np.zeros(copies.shape[1])]))[: len(excess)] @ sums
 
         return solve
+
+
+def _ones(rows: Array, columns: Array, shape: tuple[int, int], dense: bool) -> Any:
+    if dense:
+        return np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape).astype(float)
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape)
+
+
+def _saddle_inverse(normal: Any, copies: Any) -> Callable[[Array], Array]:
+    """Of [[normal, copies], [copies.T, 0]]. Some conditions repeat others, so it needs a ridge."""
+    ridge = np.repeat([_RIDGE, -_RIDGE], copies.shape)
+    if isinstance(normal, np.ndarray):
+        system, height = np.diag(ridge), len(normal)
+        system[:height] += np.hstack([normal, copies])
+        system[height:, :height] = copies.T
+        return partial(np.linalg.solve, system)
+    from scipy.sparse.linalg import splu
+
+    matrix = sparse.block_array([[normal, copies], [copies.T, None]], format="csc") + sparse.diags_array(ridge)
+    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, options={"SymmetricMode": True}).solve
 
 
 def _inverse_root(values: Array) -> Array:

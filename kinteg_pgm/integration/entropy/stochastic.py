@@ -23,7 +23,7 @@ _FIRST_ROUNDS, _ROUND = (40, 40, 80, 160), 300
 _PATIENCE, _LAST_PATIENCE = 3, 15  # rounds without a new best, before a change of tack and before giving up
 _CHECK_SECONDS = 30.0
 # Shares of the tolerance to aim at in the fit and in its check, so that a user's noisy sample is within it too.
-_OWN_MARGIN, _FRESH_MARGIN = 0.45, 0.6
+_OWN_MARGIN, _FRESH_MARGIN = 0.35, 0.5
 
 
 def fit_by_sampling(
@@ -95,7 +95,7 @@ def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generato
     # Noise adds to a table's total variation, so large tables need more draws.
     roughness = family.tables.per_table(np.sqrt(learner.targets.values)).max()
     with suppress(ConvergenceError):
-        run.estimate(scopes, tol / 12, independent_draws=(0.4 * roughness / tol) ** 2)
+        run.estimate(scopes, tol / 14, independent_draws=(0.4 * roughness / tol) ** 2)
     record, budget.seconds = run.record, budget.seconds - run.spent
     DEBUG and print("   ", record.moves, record.sweeps, record.thin, record.summary.worst_r_hat, run.spent)
     learner.suspect(record.draws[-1])
