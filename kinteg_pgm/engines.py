@@ -41,7 +41,7 @@ class Exact:
                 return exact.run(plan, given.values, maximise, given.constant)
         else:
             plan = self._quick_plan if evidence and not extra else self._plan(whole, (), extra)
-        return plan and exact.run(plan, whole.masked(evidence), maximise, whole.constant)
+        return exact.run(plan, whole.masked(evidence), maximise, whole.constant) if plan else None
 
     def marginals(self, scopes: Sequence[Scope], evidence: Evidence) -> list[Array] | None:
         if not (done := _possible(self.run(evidence, scopes=scopes))):
@@ -62,11 +62,12 @@ class Exact:
 
     def draw(self, size: int, evidence: Evidence, rng: np.random.Generator, n_jobs: int = -1) -> Array | None:
         done = _possible(self.run(evidence))
-        return done and with_evidence(done.draw(size, rng, n_jobs), self.potential, evidence)
+        return _with_evidence(done.draw(size, rng, n_jobs), self.potential, evidence) if done else None
 
     def mode(self, evidence: Evidence) -> Array | None:
+        """The most probable state of the unobserved variables, each in its place."""
         done = _possible(self.run(evidence, maximise=True))
-        return done and with_evidence(done.draw(1, np.random.default_rng(0)), self.potential, evidence)[:, 0]
+        return done.draw(1, np.random.default_rng(0))[:, 0] if done else None
 
     @cached_property
     def _quick_plan(self) -> exact.Plan | None:
@@ -113,7 +114,7 @@ class Sampled:
         chains = self.settings.chains or 128 * min(8, math.ceil(size / 50_000) or 1)
         record = self._run(evidence, rng, replace(self.settings, chains=chains)).sample(size)
         rows = record.draws.transpose(1, 0, 2).reshape(record.draws.shape[1], -1)[:, :size]
-        return with_evidence(rows, self.potential, evidence), record
+        return _with_evidence(rows, self.potential, evidence), record
 
     def _run(self, evidence: Evidence, rng: np.random.Generator, settings: Settings) -> Run:
         mixture = self.mixture
@@ -122,7 +123,7 @@ class Sampled:
         return Run(self.potential.given(evidence), rng, settings, self.scheme, mixture)
 
 
-def with_evidence(rows: Array, potential: Potential, evidence: Evidence) -> Array:
+def _with_evidence(rows: Array, potential: Potential, evidence: Evidence) -> Array:
     """Rows of a conditional potential, with the observed states put back."""
     if evidence:
         rows = rows.astype(code_type(potential.cards))

@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import accumulate, chain, combinations, pairwise
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .errors import check_cells
 from .runtime import kernel
@@ -91,7 +92,7 @@ class Layout:
     def normalised(self, flat: np.ndarray) -> np.ndarray:
         return flat / self.per_cell(self.per_table(flat))
 
-    def project(self, tables: Sequence[int], other: "Layout", subsets: Sequence[int]) -> np.ndarray:
+    def project(self, tables: ArrayLike, other: "Layout", subsets: ArrayLike) -> np.ndarray:
         """Two rows: each cell of `tables[i]`, and the cell of `other`'s table `subsets[i]` that holds it."""
         sources, targets = np.asarray(tables, dtype=np.int64), np.asarray(subsets, dtype=np.int64)
         pairs = np.empty((2, int(self.sizes[sources].sum())), dtype=np.int64)

@@ -139,13 +139,13 @@ class Model(Answering, Displayed):
         if len(asked) < len(free):
             table = self._query(self.sampled, [self.domain.names[v] for v in asked], evidence, seed)[1]
             best = np.unravel_index(table.argmax(), [self.domain.cards[v] for v in sorted(asked)])
-            states, exact = dict(zip(sorted(asked), best)), self.diagnostics is None
+            states, exact = dict(zip(sorted(asked), map(int, best))), self.diagnostics is None
         else:
             with self._explaining(observed):
                 found = self.exact.mode(observed)
                 if not (exact := found is not None):
                     found = anneal(self.potential.given(observed), generator(seed), "auto", None, self.sampled.settings)
-            states = dict(enumerate(np.asarray(found)))
+            states = dict(enumerate(np.asarray(found).tolist()))
         return self._mode({v: states[v] for v in asked}, exact, warn=True)
 
     def log_partition(self, evidence: LabelledEvidence = None, seed: Seed = None) -> Estimate:

@@ -32,8 +32,8 @@ def overlap_graph(kb: KnowledgeBase, cover: Cover | None = None, ax: "Axes | Non
     few = len(families) <= _MOST_KEYS
     for i, family in enumerate(families):
         colour = pyplot.get_cmap("tab10")(i) if few else pyplot.get_cmap("turbo")(i / len(families))
-        spots = np.array([places[j] for j in family]).T
-        ax.scatter(*spots, s=min(200, 10 + 4000 / len(kb)), color=colour, zorder=3, label=f"family {i}")
+        x, y = np.array([places[j] for j in family]).T
+        ax.scatter(x, y, s=min(200, 10 + 4000 / len(kb)), color=colour, zorder=3, label=f"family {i}")
     for j, name in enumerate(kb.names if len(kb) <= _MOST_NAMES else ()):
         ax.annotate(str(name), places[j], (0, 10), textcoords="offset points", ha="center", fontsize=8, **_PLAIN)
     if few:

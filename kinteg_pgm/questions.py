@@ -67,7 +67,7 @@ class Answering:
         self, sampled: Sampled, scopes: Sequence[Scope], observed: Evidence, seed: Seed, asked: Sequence[int] = ()
     ) -> list[np.ndarray]:
         with self._explaining(observed):
-            if (tables := self.exact and self.exact.marginals(scopes, observed)) is None:
+            if (tables := self.exact.marginals(scopes, observed) if self.exact else None) is None:
                 tables, record = sampled.marginals(scopes, observed, generator(seed))
                 self.diagnostics = Diagnostics(self.domain, record, observed, asked)
         return tables
@@ -79,7 +79,8 @@ class Answering:
         size, rng = check_count("size", size), generator(seed)
         check_cells(size * len(self.domain.names), f"A sample of {size:,} rows", "Draw it in parts.", MAX_SAMPLE_CELLS)
         with self._explaining(observed):
-            if (rows := self.exact and self.exact.draw(size, observed, rng, sampled.settings.n_jobs)) is None:
+            rows = self.exact.draw(size, observed, rng, sampled.settings.n_jobs) if self.exact else None
+            if rows is None:
                 rows, record = sampled.draw(size, observed, rng)
                 self.diagnostics = Diagnostics(self.domain, record, observed)
         return rows

@@ -123,7 +123,7 @@ class MetropolisSampler(_Sampler):
         v, states = self.domain.variable(name), self.domain.state_names[name]
         matrix = np.zeros((len(states), len(states)))
         problem = InputError(
-            f"The proposal for {name!r} must give each of its {len(states)} states chances that are at least 0 and sum to 1."
+            f"The proposal for {name!r} needs {len(states)} rows of chances that are at least 0 and sum to 1."
         )
         try:
             if isinstance(given, pd.DataFrame):

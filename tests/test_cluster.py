@@ -74,7 +74,7 @@ def test_a_dask_dataframe_is_tallied_by_partition(client):
     records = (
         RECORDS.sort_values(0, ignore_index=True)
         .astype({1: str})
-        .assign(**{"gaps": lambda df: df[2].where(df[3] > 0)})
+        .assign(gaps=lambda df: df[2].where(df[3] > 0))
         .rename(columns=str)
     )
     found, expected = (

@@ -26,7 +26,7 @@ def test_search_and_blame_agree_with_enumeration(seed):
     status, state = constraints.solve(rng)
     assert status == (FOUND if legal.size else IMPOSSIBLE)
     if status == FOUND:
-        assert (legal.T == state).all(axis=1).any() and constraints.blame({}) is None
+        assert (state == legal.T).all(axis=1).any() and constraints.blame({}) is None
         return
     culprits, _ = constraints.blame({})
     assert not legal_states(layout, allowed, culprits).size

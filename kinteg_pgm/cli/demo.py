@@ -36,8 +36,8 @@ def demo() -> None:
     print(
         f"American National Election Studies, 1996 (public domain): {len(people)} voters in three age groups.\n"
         "Each table is from one group, and none has both education and vote.\n\n"
-        f"{kb!r}\n\nThe tables conflict. The share of {worst.variables[0]}={worst.cell[0]} is {worst.probability:.3f} in "
-        f"'{worst.table}'\nand {worst.other_probability:.3f} in '{worst.other}'."
+        f"{kb!r}\n\nThe tables conflict. The share of {worst.variables[0]}={worst.cell[0]} is\n"
+        f"{worst.probability:.3f} in '{worst.table}' and {worst.other_probability:.3f} in '{worst.other}'."
     )
     for model in (kp.min_relative_entropy(kb), kp.barycenter(kb)):
         assert model.report is not None

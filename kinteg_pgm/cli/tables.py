@@ -91,7 +91,7 @@ def integrate(
         raise InputError(f"--output is {output}, which is also an input. Choose another file.")
     reading = {"count": count, "across": across, "ignore": ignore, "decimal": decimal, "encoding": encoding}
     kb = _read(files, weights, rename, state_names, reading, prior or [])
-    settings = {
+    settings: dict[str, Any] = {
         name: value for name, value in (own["mre"] | {"memory_limit": memory_limit}).items() if value is not None
     }
     if prior:
@@ -120,7 +120,9 @@ def _read(
         numbers = None if weights is None else [float(weight) for weight in weights.split(",")]
     except ValueError:
         raise InputError(f"--weights is {weights!r}; give a number for each table, such as 1,2,1.") from None
-    declared = {name: text.split(",") for name, text in options.pairs("--state-names", states, "VARIABLE=A,B").items()}
+    declared: dict[Any, list[str]] = {
+        name: text.split(",") for name, text in options.pairs("--state-names", states, "VARIABLE=A,B").items()
+    }
     renamed = options.pairs("--rename", rename, "OLD=NEW")
     if renamed and prior:  # a name that only the prior has is no mistake
         present = {key(name) for table in read_table_files(files, **reading) for name in table.variables}

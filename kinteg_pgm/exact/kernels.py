@@ -207,8 +207,10 @@ def _log(x: float) -> float:
     return value * ratio + np.int32(power) * _LN2 if x > 0 else -np.inf
 
 
-@intrinsic
-def _same_bits(typing: Any, value: Any) -> Any:
+def _bit_cast(typing: Any, value: Any) -> Any:
     """A float64 as an int64, or the reverse."""
     other = types.int64 if value == types.float64 else types.float64
     return other(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(other))
+
+
+_same_bits: Any = intrinsic(_bit_cast)

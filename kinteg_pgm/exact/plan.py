@@ -19,7 +19,7 @@ _SECONDS_PER_PRODUCT = 3e-5
 _SECONDS_PER_PRODUCT_CELL = 5e-9
 _SECONDS_PER_MULTIPLICATION = 6e-11
 
-Blocks = tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...]]
+Blocks = tuple[tuple[int, ...], ...]  # the one summed out, and the two halves of the rest
 
 
 class Plan:

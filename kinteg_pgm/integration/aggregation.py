@@ -46,7 +46,7 @@ class Aggregation:
 
     def joint(self, i: int) -> Potential:
         """Q^i."""
-        used = np.flatnonzero(self.common + self.changes[[i]].toarray()[0])
+        used = np.flatnonzero(self.common + self.changes[[i]].toarray()[0]).tolist()
         return Potential.from_tables(
             self.layout.cards, [(self.layout.scopes[t], self.layout.table(self._logs, t)) for t in used]
         )

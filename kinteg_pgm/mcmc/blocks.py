@@ -31,7 +31,10 @@ class Blocks(NamedTuple):
 def compile_blocks(sites: SiteLayout, orders: Sequence[Order]) -> tuple[Blocks, int]:
     """The steps for blocks, each given as an elimination order, and the vectors of room that they need."""
     layout, cards = sites.layout, sites.layout.cards
-    steps, operands, cells, strides, variables, owners, own_terms = [], [], [], [], [], [], []
+    operands: list[tuple] = []
+    strides: list[tuple[int, int]] = []
+    variables: list[int] = []
+    steps, cells, owners, own_terms = [], [], [], []
     listed, room = 0, 0
 
     def add_strides(scope: Sequence[int], keep: set[int]) -> tuple[int, int]:

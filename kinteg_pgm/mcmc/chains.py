@@ -1,7 +1,7 @@
 """Chains in groups of 64. Each group has its own generators, so no result depends on where it runs."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,9 +90,9 @@ class Chains:
             accepted = sum(moves.run(*group, self._scratches[part], 0, 1, 1, nothing) for group in groups)
             return layout.tally(np.hstack([group.replicas[0, :-1] for group in groups])), np.asarray(accepted)
 
-        counts, accepted = map(sum, zip(*on_threads(task, range(_PARTS), self._n_jobs)))
-        self.accepted = accepted / self.count
-        return counts
+        counts, accepted = zip(*on_threads(task, range(_PARTS), self._n_jobs))
+        self.accepted = reduce(np.add, accepted) / self.count
+        return reduce(np.add, counts)
 
 
 def _advance(moves: Moves, first: int, sweeps: int, thin: int, kept: int, group: Group) -> tuple[Group, Array, Array]:

@@ -22,13 +22,19 @@ class Counts:
     def __init__(self, layout: Layout, chains: int, draws: int) -> None:
         segments = 2 * max(1, min(math.ceil(_BATCHES / chains), draws // 2))
         check_cells(layout.size * segments * chains, "The chains' counts", "Ask for fewer variables.", 4 * 10**8)
-        self.layout, self.length, self._seen = layout, draws // segments, 0
+        self.layout, self.length = layout, 0
         self.cells = np.zeros((segments, layout.size, chains), np.float32)
+        self.expect(draws)
+
+    def expect(self, draws: int) -> None:
+        """The next so many draws are shared evenly among the segments. Those left over are not counted."""
+        self._share, self._seen = draws // len(self.cells), 0
+        self.length += self._share
 
     def add(self, draws: Array) -> None:
-        """Count the next draws, given as [draw, variable, chain]. Those that fill no whole segment are left out."""
+        """Count the next draws, given as [draw, variable, chain]."""
         for s, segment in enumerate(self.cells):
-            part = draws[max(0, s * self.length - self._seen) : max(0, (s + 1) * self.length - self._seen)]
+            part = draws[max(0, s * self._share - self._seen) : max(0, (s + 1) * self._share - self._seen)]
             _count(*self.layout.arrays, part, segment, np.empty(draws.shape[2] + LANES, np.uint32))
         self._seen += len(draws)
 

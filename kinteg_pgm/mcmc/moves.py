@@ -14,7 +14,7 @@ from .blocks import Blocks, compile_blocks, update_block
 from .jumps import Jumps, Mixture, compile_jumps, jump
 from .lanes import LANES, SHORT, integers, load, store, uniform
 from .single import Proposals, gibbs_sweep, metropolis_sweep
-from .sites import CARD, END, FEW, MANY, Scratch, SiteLayout, Sites
+from .sites import CARD, END, FEW, MANY, ZERO, Scratch, SiteLayout, Sites
 from .tempering import Heat, heat, swap
 
 Array = np.ndarray
@@ -37,6 +37,7 @@ class Moves:
     ) -> None:
         layout = potential.layout
         self.layout = SiteLayout(layout)
+        self.blocks: Blocks | None
         self.blocks, self.room = compile_blocks(self.layout, blocks) if blocks else (None, 0)
         self.model = self.layout.filled(potential.values)
         self.jumps = None if mixture is None else compile_jumps(mixture, layout.singles())
@@ -62,11 +63,12 @@ class Moves:
         n, sites = len(self.model.cards), self.model.sites.astype(float)
         cards, few, many = sites[:, CARD], sites[:, MANY] - sites[:, FEW], sites[:, END] - sites[:, MANY]
         prices = 10 + cards * (8 + 1.3 * few + 25 * (many > 0)) + 30 * many * np.ceil(cards / SHORT)
-        each_rung = prices[:n].sum() + prices[2 * n :].sum() + (self.rungs > 1) * prices[n : 2 * n].sum()
-        if self.blocks:
-            each_rung += 8 * len(self.blocks.cells) + 40 * cards[2 * n :].sum()
+        each_rung = prices[:n].sum() + (self.rungs > 1) * prices[n : 2 * n].sum() * (
+            1 + (self.heat.floors.max() > ZERO)
+        )
+        blocks = prices[2 * n :].sum() + 8 * len(self.blocks.cells) + 40 * cards[2 * n :].sum() if self.blocks else 0
         jumping = 2 * prices[n : 2 * n].sum() + (n + 30) * self.jumps.logs.shape[1] * 2 if self.jumps else 0
-        return 1e-9 * (each_rung * self.rungs + jumping)
+        return 1e-9 * (each_rung * self.rungs + blocks + jumping)
 
     def run(
         self, replicas: Array, generators: Array, scratch: Scratch, first: int, sweeps: int, thin: int, draws: Array
@@ -104,9 +106,9 @@ def _run(
                 gibbs_sweep(model, tour, states, generators, beta, floor, scratch)
             if proposals is not None:
                 metropolis_sweep(model, proposals, tour, states, generators, beta, floor, scratch)
-            if blocks is not None:
-                for block in range(len(blocks.bounds) - 1):
-                    update_block(model, blocks, block, states, generators, beta, floor, scratch)
+        if blocks is not None:  # on warm rungs, single updates get far enough
+            for block in range(len(blocks.bounds) - 1):
+                update_block(model, blocks, block, replicas[0], generators, betas[0], floors[0], scratch)
         if swaps is not None:
             store(replicas[-1], n * LANES, integers(1))  # a last row marks states that came from the hot end
             for rung in range(sweep % 2, len(replicas) - 1, 2):

@@ -135,29 +135,34 @@ class Run:
                     raise self._failure("agree")
 
     def estimate(
-        self, scopes: Sequence[Scope], standard_error: float = STANDARD_ERROR, independent_draws: float = 0
+        self, scopes: Sequence[Scope], standard_error: float = STANDARD_ERROR, least_draws: float = 0
     ) -> Record:
         """Run until the marginals of some scopes have that standard error, and rest on that many draws."""
         watched = self._singles.extended(dict.fromkeys(scope for scope in scopes if len(scope) > 1))
         wanted = watched.per_cell(np.isin(np.arange(len(watched)), [watched.place[scope] for scope in scopes]))
         with self._bar:
-            self._warm_up()
-            draws = 2 * _FIRST_ROUND
-            while True:
-                thin = self._settings.thin or max(1, round(self._correlation_time / 4))
-                summary = self._watch(watched, draws, thin)
-                excess = summary.standard_error.max(initial=0, where=wanted) / standard_error
-                excess = max(excess, math.sqrt(independent_draws / summary.draws))
-                agree = self._settings.burn_in is not None or summary.worst_r_hat < R_HAT_LIMIT
-                if excess < 1 and agree:
-                    self.record.mixed = self._settings.burn_in is None
-                    return self.record
-                draws = math.ceil(draws * (max(1.2 * excess**2, 1.3) if excess >= 1 else 2))
-                if self.spent + draws * thin * self._sweep_seconds > self._budget:
-                    if self._settings.burn_in is not None or not next(self._stronger, False):
-                        raise self._failure(f"reach a standard error of {standard_error:g}")
-                    self._warm, draws = False, 2 * _FIRST_ROUND
-                    self._warm_up()
+            while not self._reaches(watched, wanted, standard_error, least_draws):
+                if self._settings.burn_in is not None or not next(self._stronger, False):
+                    raise self._failure(f"reach a standard error of {standard_error:g}")
+                self._warm = False
+        self.record.mixed = self._settings.burn_in is None
+        return self.record
+
+    def _reaches(self, watched: Layout, wanted: Array, standard_error: float, least_draws: float) -> bool:
+        """Count ever more draws, unless the budget could not pay for as many as it takes."""
+        self._warm_up()
+        thin, draws = self._settings.thin or max(1, round(self._correlation_time / 4)), 2 * _FIRST_ROUND
+        counts = Counts(watched, self._chains.count, draws)
+        while True:
+            summary = self._count(counts, draws, thin)
+            error = summary.standard_error.max(initial=0, where=wanted)
+            shortfall = max((error / standard_error) ** 2, least_draws / summary.draws)
+            if shortfall < 1 and (self._settings.burn_in is not None or summary.worst_r_hat < R_HAT_LIMIT):
+                return True
+            draws = math.ceil(summary.draws / self._chains.count * (1.15 * shortfall - 1 if shortfall >= 1 else 1))
+            if self.spent + draws * thin * self._sweep_seconds > self._budget:
+                return False
+            counts.expect(draws := max(draws, _FIRST_ROUND))
 
     @property
     def _sweep_seconds(self) -> float:
@@ -175,7 +180,7 @@ class Run:
             spacing = given // 2 // max(watched, 1)
             self._advance(given - watched * spacing)
             if watched:
-                self._correlation_time = max(1, spacing * self._watch(self._singles, watched, spacing).correlation_time)
+                self._correlation_time = max(1, spacing * self._watch(watched, spacing).correlation_time)
         self._warm, self._burn_in = True, self._sweeps
 
     def _settles(self) -> bool:
@@ -187,7 +192,7 @@ class Run:
         before = math.inf
         while True:
             spacing = max(1, sweeps // _DRAWS_PER_ROUND)
-            summary = self._watch(self._singles, sweeps // spacing, spacing)
+            summary = self._watch(sweeps // spacing, spacing)
             self._correlation_time = max(1, spacing * summary.correlation_time)
             excess = summary.worst_r_hat**2 - 1
             if summary.worst_r_hat < R_HAT_LIMIT and (not last_resort or self._chains.renewed > 0.9):
@@ -207,7 +212,8 @@ class Run:
         narrow, whole = self._moves, self._whole
         if not whole.all():
             self._moves = self._with_blocks(_WIDE)
-            if self._sweep_seconds * 16 * _FIRST_ROUND < self._budget - self.spent:
+            share = 1 / 16 if self._whole.all() else 1 / 256  # blocks that leave a rest seldom pay for their width
+            if self._sweep_seconds * _FIRST_ROUND < share * (self._budget - self.spent):
                 yield True
             self._moves, self._whole = narrow, whole
         if not whole.all() and self._temper():
@@ -249,8 +255,10 @@ class Run:
         if self._mixture is not None and self._chains.accepted[-1] == 0:
             self._mixture, self._moves = None, self._moves.but(jumps=None)
 
-    def _watch(self, layout: Layout, draws: int, thin: int) -> Summary:
-        counts = Counts(layout, self._chains.count, draws)
+    def _watch(self, draws: int, thin: int) -> Summary:
+        return self._count(Counts(self._singles, self._chains.count, draws), draws, thin)
+
+    def _count(self, counts: Counts, draws: int, thin: int) -> Summary:
         at_once = max(1, _STATES_AT_ONCE // (len(self._singles) * self._chains.count))
         for left in range(draws, 0, -at_once)[::-1]:  # the short part goes first, as the last is kept
             counts.add(drawn := self._advance(min(left, at_once) * thin, thin))

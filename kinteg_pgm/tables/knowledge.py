@@ -228,7 +228,9 @@ class KnowledgeBase(Displayed):
         with np.errstate(over="ignore"):
             self.totals = given.per_table(flat)
         if self.totals.max() == np.inf:
-            raise InputError(f"The total of table {names[self.totals.argmax()]!r} overflows; scale the table down.")
+            raise InputError(
+                f"The total of table {self.names[self.totals.argmax()]!r} overflows; scale the table down."
+            )
         self.whole = given.per_table(flat == flat.round(), np.logical_and) & (self.totals > 1)
         self.weighted = weights is not None
         self.weights = self._default_weights() if weights is None else self._checked(weights)

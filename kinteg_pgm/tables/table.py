@@ -24,7 +24,7 @@ class Table(NamedTuple):
     def __str__(self) -> str:
         return f"Table {self.name!r}"
 
-    def cell(self, index: Sequence[int]) -> str:
+    def cell(self, index: Any) -> str:
         return ", ".join(f"{v}={states[i]!r}" for v, states, i in zip(self.variables, self.states, index))
 
 
@@ -73,9 +73,9 @@ def as_table(source: Any, name: Label = None, joint: bool = False) -> Table:
     return table
 
 
-def common_domain(tables: Sequence[Table], declared: Mapping[Label, Sequence[Label]] | None = None) -> Domain:
+def common_domain(tables: Sequence[Table], state_names: Mapping[Label, Sequence[Label]] | None = None) -> Domain:
     """The variables of all the tables, which must agree on each one's states unless those are declared."""
-    declared = _declared(declared)
+    declared = checked_states(state_names)
     first: dict[Label, tuple[Table, tuple[Label, ...]]] = {}
     for table in tables:
         for name, states in zip(table.variables, table.states):
@@ -130,7 +130,7 @@ def _name(name: Label, variables: Sequence[Label]) -> Label:
     return " x ".join(map(str, variables)) if name is None else name
 
 
-def _declared(declared: Any) -> dict[Label, dict[Label, None]]:
+def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
     if declared is not None and not isinstance(declared, Mapping):
         raise InputError(f"state_names is {declared!r}; give a dict such as {{variable: [states]}}.")
     for name, states in (declared or {}).items():

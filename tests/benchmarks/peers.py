@@ -118,7 +118,7 @@ def conflicts_beside_mbi(rng):
                 break
         theirs = once(
             lambda: jax.block_until_ready(estimator.estimate(domain, objective, 1.0, iters=iterations).marginals)
-        )[0]  # noqa: B023
+        )[0]
         compare(f"Reconcile all pairs of {n}", ours, "mbi", min(seconds, theirs), f"mbi stops {gap:.0e} above our loss")
 
 
@@ -141,7 +141,7 @@ def marginals_beside_pyagrum(rng):
             engine.makeInference()
             return {int(name): engine.posterior(name).toarray() for name in peer.names()}
 
-        ours, found = warm(lambda: kp.Model(model.domain, model.potential).marginals(evidence))  # noqa: B023
+        ours, found = warm(lambda: kp.Model(model.domain, model.potential).marginals(evidence))
         seconds, expected = warm(theirs)
         assert all(np.allclose(found[v].values, expected[v], atol=1e-6) for v in found)
         compare(f"All marginals of {path.stem}", ours, "pyAgrum", seconds, "with planning")
@@ -179,7 +179,7 @@ def queries_beside_pyagrum_and_pgmpy(rng):
         compare(job, ours, "pyAgrum", seconds(ask_pyagrum, 10_000), "changing evidence")
         compare(
             job, ours, "pgmpy", seconds(lambda v, e: elimination.query([v], e, show_progress=False), 200), "from 200"
-        )  # noqa: B023
+        )
     partial_rows = rows.iloc[:100, 3:]
     ours = warm(lambda: kp.Model.from_pgmpy(bayesian).predict_probability(partial_rows))[0]
     compare(
@@ -225,8 +225,8 @@ def our_updates(sampler, sweeps):
     return UPDATES / rate, rate / rows.shape[1] * sampler.diagnostics.table["ess"].median() / (128 * 400)
 
 
-def rates(ours, theirs, effective, their_effective):
-    return f"{1000 / ours:,.0f} M against {1000 / theirs:,.0f} M a second; effective samples a second {effective:,.0f} against {their_effective:,.0f}"
+def rates(effective, their_effective):
+    return f"{effective:,.0f} effective samples a second against {their_effective:,.0f}"
 
 
 def effective_share(draws):
@@ -267,7 +267,7 @@ def ising_beside_dwave(rng):
         share = effective_share(np.stack([each.record.sample for each in states], axis=1))
         ours, effective = our_updates(sampler, 2400)
         job = f"10^9 {rule} updates{' in random order' * shuffled}, Ising 100x100"
-        compare(job, ours, "dwave-samplers", theirs, rates(ours, theirs, effective, share * UPDATES / theirs / 10**4))
+        compare(job, ours, "dwave-samplers", theirs, rates(effective, share * UPDATES / theirs / 10**4))
 
 
 def potts_beside_thrml(rng):
@@ -305,12 +305,12 @@ def potts_beside_thrml(rng):
         many = jax.jit(jax.vmap(lambda key, one=one: one(key)))
         keys = jax.random.split(jax.random.key(0), chains)
         many(keys)
-        seconds, draws = warm(lambda: jax.block_until_ready(many(keys)))  # noqa: B023
+        seconds, draws = warm(lambda: jax.block_until_ready(many(keys)))
         theirs = seconds * UPDATES / (chains * 1.25 * sweeps * len(nodes))
         sampler = kp.GibbsSampler(model_of([table(edge, np.exp(each)) for edge, each in zip(edges, logs)]))
         ours, effective = our_updates(sampler, 1200 if card == 4 else 60_000)
         their_effective = effective_share(np.asarray(draws[0])) * UPDATES / theirs / len(nodes)
-        compare(f"10^9 Gibbs updates, {name}", ours, "THRML", theirs, rates(ours, theirs, effective, their_effective))
+        compare(f"10^9 Gibbs updates, {name}", ours, "THRML", theirs, rates(effective, their_effective))
 
 
 def annealing_beside_dwave(rng):
@@ -355,7 +355,7 @@ def modes_beside_toulbar2(rng):
         for path in sorted((DATA / "uai").glob("*.uai")):
             copy = f"{folder}/{path.name}"  # away from its evidence file, which toulbar2 would read too
             kp.write_uai(kp.read_uai(path), copy)
-            ours, seconds = warm(lambda: kp.read_uai(copy).map_query())[0], warm(partial(theirs, copy))[0]  # noqa: B023
+            ours, seconds = warm(lambda: kp.read_uai(copy).map_query())[0], warm(partial(theirs, copy))[0]
             compare(
                 f"Read {path.stem} and prove its mode",
                 ours,

@@ -134,9 +134,15 @@ JOBS = {
     "min_relative_entropy, conflicting chain": (1000, lambda n: partial(kp.min_relative_entropy, noisy(n, "chain"))),
     "min_relative_entropy, conflicting star": (500, lambda n: partial(kp.min_relative_entropy, noisy(n, "star"))),
     "min_relative_entropy, triangles": (900, lambda n: partial(kp.min_relative_entropy, kb(n, "triangles"))),
-    "min_relative_entropy, conflicting triangles": (900, lambda n: partial(kp.min_relative_entropy, noisy(n, "triangles"))),
+    "min_relative_entropy, conflicting triangles": (
+        900,
+        lambda n: partial(kp.min_relative_entropy, noisy(n, "triangles")),
+    ),
     "min_relative_entropy, zones": (1000, lambda n: partial(kp.min_relative_entropy, kp.KnowledgeBase(census(n)))),
-    "min_relative_entropy stochastic, chain": (50, lambda n: partial(kp.min_relative_entropy, kb(n), solver="stochastic")),
+    "min_relative_entropy stochastic, chain": (
+        50,
+        lambda n: partial(kp.min_relative_entropy, kb(n), solver="stochastic"),
+    ),
     "query, chain": (1000, lambda n: partial(model(n).query, [0, n], {n // 2: 0})),
     "marginals, chain": (1000, lambda n: model(n).marginals),
     "map_query, chain": (1000, lambda n: model(n).map_query),
@@ -145,7 +151,10 @@ JOBS = {
     "sample, rows": (10**5, lambda n: partial(model(30).sample, n)),
     "sample, columns": (1000, lambda n: partial(model(n).sample, 1000)),
     "log_probability, rows": (10**5, lambda n: with_rows(model(30), n, kp.Model.log_probability)),
-    "predict_probability, rows": (10**4, lambda n: with_rows(model(30), n, lambda m, df: m.predict_probability(df.iloc[:, 1:]))),
+    "predict_probability, rows": (
+        10**4,
+        lambda n: with_rows(model(30), n, lambda m, df: m.predict_probability(df.iloc[:, 1:])),
+    ),
     "interactions, chain": (1000, lambda n: model(n).interactions),
     "to_pgmpy, chain": (1000, lambda n: model(n).to_pgmpy),
     "Model.from_pgmpy, factors": (1000, lambda n: partial(kp.Model.from_pgmpy, network(tables(n)))),
@@ -161,7 +170,10 @@ JOBS = {
     "read_uai, chain": (1000, lambda n: partial(kp.read_uai, uai(n))),
     "marginalisation_matrix, states": (300, lambda n: partial(kp.marginalisation_matrix, 4, [n, 4, 4, 4])),
     "plot.fit and convergence, chain": (100, plots),
-    "facies.read_grid, cells": (10**5, lambda n: partial(kp.facies.read_grid, written(kp.facies.write_grid, "grid", image(n)))),
+    "facies.read_grid, cells": (
+        10**5,
+        lambda n: partial(kp.facies.read_grid, written(kp.facies.write_grid, "grid", image(n))),
+    ),
     "facies.scan, cells": (10**5, lambda n: partial(kp.facies.scan, image(n), [(0, 0), (0, 2), (2, 0), (2, 2)])),
     "facies.simulate, cells": (10**4, lambda n: partial(kp.facies.simulate, image(10**4), (int(n**0.5),) * 2)),
     "kinteg --help": (10, lambda n: command("--help")),
@@ -171,7 +183,7 @@ JOBS = {
     "kinteg query, zones": (1000, lambda n: command("query", saved(n), "age", "-g", "job=1")),
     "kinteg sample, rows": (10**5, lambda n: command("sample", saved(30), "-n", n, "-o", "rows.csv")),
     "kinteg population, people": (10**5, lambda n: command("population", saved(30), "-n", n, "-o", "rows.csv")),
-}  # fmt: skip
+}
 
 
 def vars_of(fitted):

@@ -47,12 +47,13 @@ def covers(rng):
 def barycenters(rng):
     soybean = records("soybean")
     for smoothing in (1, 0):
-        seconds, _ = warm(lambda: kp.barycenter(tallied(soybean, smoothing)).sample(1500))  # noqa: B023
+        seconds, _ = warm(lambda: kp.barycenter(tallied(soybean, smoothing)).sample(1500))
         row(f"Soybean, smoothing={smoothing}: tally, barycenter and 1,500 rows", duration(seconds), "")
 
 
 def first_calls(rng):
-    start = f"import pandas as pd, kinteg_pgm as kp; df = pd.read_csv({str(DATA / 'records' / 'soybean.csv')!r}).iloc[:, :35]; "
+    path = str(DATA / "records" / "soybean.csv")
+    start = f"import pandas as pd, kinteg_pgm as kp; df = pd.read_csv({path!r}).iloc[:, :35]; "
     for name, words in {
         "the barycenter job above": [
             "-c",
@@ -182,7 +183,7 @@ def coverage(rng):
         return ask(kp.KnowledgeBase(list(map(table, scopes, counts))), separate=True)
 
     for name, study in {"the same records": shared, "separate samples": separate}.items():
-        seconds, found = once(lambda: pd.DataFrame([study().iloc[0] for _ in range(400)]))  # noqa: B023
+        seconds, found = once(lambda: pd.DataFrame([study().iloc[0] for _ in range(400)]))
         covered = ((found["lower"] <= expected) & (expected <= found["upper"])).mean()
         row(f"400 studies with tables from {name}", duration(seconds), f"95% intervals cover {covered:.1%}")
 
@@ -190,7 +191,18 @@ def coverage(rng):
 if __name__ == "__main__":
     row("Job", "Time", "Result")
     row(*["---"] * 3)
-    run_all([
-        covers, barycenters, first_calls, exact_fits, chains_on_published_models, stochastic_fits, stochastic_fits_at_scale,
-        stochastic_beside_exact, held_out_likelihood, threads, coverage,
-    ])  # fmt: skip
+    run_all(
+        [
+            covers,
+            barycenters,
+            first_calls,
+            exact_fits,
+            chains_on_published_models,
+            stochastic_fits,
+            stochastic_fits_at_scale,
+            stochastic_beside_exact,
+            held_out_likelihood,
+            threads,
+            coverage,
+        ]
+    )

@@ -30,10 +30,14 @@ MOVES = {
     "random gibbs": lambda p, rng: Moves(p, Scheme(random_scan=True)),
     "metropolis": lambda p, rng: Moves(p, Scheme({}, random_scan=True)),
     "hastings": lambda p, rng: Moves(p, Scheme(proposals(p, rng))),
-    "given blocks": lambda p, rng: Moves(p, Scheme(), [order_of(p.layout, [0, 2]), order_of(p.layout, [1, 2, 3])]).but(visits=NO_SINGLES),
-    "grown blocks": lambda p, rng: Moves(p, Scheme(), choose_blocks(p, 9, 2**20)[0] or [order_of(p.layout, [0, 1])]).but(visits=NO_SINGLES),
+    "given blocks": lambda p, rng: Moves(p, Scheme(), [order_of(p.layout, [0, 2]), order_of(p.layout, [1, 2, 3])]).but(
+        visits=NO_SINGLES
+    ),
+    "grown blocks": lambda p, rng: Moves(
+        p, Scheme(), choose_blocks(p, 9, 2**20)[0] or [order_of(p.layout, [0, 1])]
+    ).but(visits=NO_SINGLES),
     "jumps": lambda p, rng: Moves(p, Scheme(), (), mixture(p, rng)).but(visits=NO_SINGLES),
-}  # fmt: skip
+}
 
 
 def factors_of(kind):

@@ -21,7 +21,7 @@ _AT_ONCE = 8
 
 def stuck_clusters(tables: Layout, errors: Array, enough: float) -> list[Scope]:
     """Clusters grown from the tables with an error above `enough`, along those with the next largest."""
-    errors, clusters = errors.copy(), []
+    errors, clusters = errors.copy(), list[Scope]()
     while errors.max() > enough and len(clusters) < _AT_ONCE:
         cluster = set(tables.scopes[errors.argmax()])
         while True:

@@ -95,7 +95,7 @@ def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generato
     # Noise adds to a table's total variation, so large tables need more draws.
     roughness = family.tables.per_table(np.sqrt(learner.targets.values)).max()
     with suppress(ConvergenceError):
-        run.estimate(scopes, tol / 14, independent_draws=(0.4 * roughness / tol) ** 2)
+        run.estimate(scopes, tol / 14, least_draws=(0.4 * roughness / tol) ** 2)
     record, budget.seconds = run.record, budget.seconds - run.spent
     DEBUG and print("   ", record.moves, record.sweeps, record.thin, record.summary.worst_r_hat, run.spent)
     learner.suspect(record.draws[-1])

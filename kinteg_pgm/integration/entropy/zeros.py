@@ -29,7 +29,7 @@ def possible_cells(kb: KnowledgeBase, family: Family, allowed: Array) -> Array:
     if status == IMPOSSIBLE and (found := constraints.blame({})):
         culprits = _describe(kb, found[0])
         raise InfeasibleError(f"The zeros of {culprits} leave no possible state. {_remedy(kb, found[0])}")
-    for cell in doubtful:  # a marginal of 0 may be underflow, so each needs a proof
+    for cell in doubtful.tolist():  # a marginal of 0 may be underflow, so each needs a proof
         j, states = kb.layout.cell(cell)
         if found := constraints.blame(states):
             raise InfeasibleError(

@@ -9,7 +9,7 @@ from typing import cast
 from ...errors import InputError, check_choice, listing
 from ...tables.domain import Domain, Label
 from ...tables.knowledge import KnowledgeBase, Weights
-from ...tables.table import Table, _declared, as_table
+from ...tables.table import Table, as_table, checked_states
 from ..files import FilePath, as_path
 from .cells import tabulate
 from .forms import find_form
@@ -59,7 +59,7 @@ def read_tables(
     encoding
         That of the text files; UTF-8 by default.
     """
-    declared = _declared(state_names)
+    declared = checked_states(state_names)
     tables = _read(paths, rename, declared, count, across, ignore, decimal, encoding, strict=True)
     return KnowledgeBase({table.name: table for table in tables}, weights, state_names)
 
