@@ -87,7 +87,7 @@ class Layout:
         return reduce.reduceat(flat, self.offsets[:-1])
 
     def per_cell(self, by_table: np.ndarray) -> np.ndarray:
-        return np.repeat(by_table, self.sizes)
+        return by_table.repeat(self.sizes)
 
     def normalised(self, flat: np.ndarray) -> np.ndarray:
         return flat / self.per_cell(self.per_table(flat))

@@ -1,16 +1,16 @@
 """How work runs: compilation, threads or a cluster, seeds and progress bars."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
-import joblib
 import numba
 import numpy as np
-from tqdm import tqdm
 
 from .errors import InputError
 
@@ -56,24 +56,39 @@ def generator(seed: Seed) -> np.random.Generator:
 
 def on_threads(task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1) -> list[Result]:
     """Map over this process's threads. A call costs microseconds, where joblib's costs milliseconds."""
-    threads = _thread_count(n_jobs)
-    if threads == 1 or len(items) < 2 or getattr(_worker, "busy", False):
+    if len(items) < 2 or (threads := _thread_count(n_jobs)) == 1 or getattr(_worker, "busy", False):
         return [task(item) for item in items]
     return list(_pool(threads, os.getpid()).map(task, items))
 
 
 def on_workers(task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1) -> list[Result]:
     """Map over the backend of `joblib.parallel_config`, or else threads. Tasks must return their effects."""
+    import joblib
+
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     if getattr(backend, "uses_threads", False) or getattr(_worker, "busy", False):
         return on_threads(task, items, n_jobs)
     return list(joblib.Parallel(n_jobs=n_jobs)(joblib.delayed(_alone)(task, item) for item in items))
 
 
-def progress(description: str, show: bool, total: float | None = None, unit: str = "it") -> tqdm:
-    """A bar on standard error that appears only in a terminal, and only once a run has taken two seconds."""
-    hidden = None if show and not getattr(_worker, "busy", False) else True
-    return tqdm(desc=description, total=total, unit=unit, delay=2, leave=False, disable=hidden)
+def progress(description: str, show: bool, total: float | None = None, unit: str = "it") -> Any:
+    """A bar on standard error that appears once a run has taken two seconds, in a terminal or a notebook."""
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not show or not watched or getattr(_worker, "busy", False):
+        return _NoBar()
+    from tqdm import tqdm
+
+    return tqdm(desc=description, total=total, unit=unit, delay=2, leave=False, unit_scale=total is None)
+
+
+class _NoBar(nullcontext):
+    """Even a disabled tqdm takes longer to make than a small fit does."""
+
+    def __enter__(self) -> "_NoBar":
+        return self
+
+    def update(self, steps: float = 1) -> None:
+        pass
 
 
 def _thread_count(n_jobs: int) -> int:
@@ -84,6 +99,8 @@ def _thread_count(n_jobs: int) -> int:
 
 @cache
 def _cores() -> int:
+    import joblib
+
     return int(joblib.cpu_count())
 
 

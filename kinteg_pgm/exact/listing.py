@@ -58,6 +58,8 @@ def listing(layout: Layout, allowed: Array, rival: Plan | None, memory_limit: fl
         return None
     most = min(seconds / len(layout) / _SECONDS_PER_CELL, memory_limit / (_BYTES_PER_STATE + 6 * len(layout.cards)))
     cards, tightness = layout.cards, -np.log(np.maximum(shares, 1e-9))
+    if np.log(cards).sum() - tightness.sum() > np.log(most + 1) + 5:  # even if the zeros struck independently
+        return None
     unplaced = [set(scope) for scope in layout.scopes]
     growth, states = np.log(cards), np.zeros((len(cards), 1), code_type(cards))
     for j, scope in enumerate(layout.scopes):

@@ -3,24 +3,29 @@
 import heapq
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..layout import Scope
 
+Graph = dict[int, set[int]]
 Order = list[tuple[int, frozenset[int]]]
 """Each variable, with its neighbours at the time that it is summed out."""
 
-_HOPELESS_BITS = 42  # no method here handles a clique of 2**42 cells
 _SECONDS_PER_CELL = 3e-9
-_SECONDS_PER_NEIGHBOUR = 1e-5  # of searching, not of inference
+_SECONDS_PER_NEIGHBOUR = 4e-6  # of searching, not of inference
 _MOST_SEARCH_SECONDS = 1.0
 
 
-def candidate_orders(cards: Sequence[int], scopes: Sequence[Scope], attempts: int) -> Iterator[Order]:
-    """Ever better orders, for as long as searching is cheap beside the work that it could save."""
-    graph: dict[int, set[int]] = {v: set() for v, card in enumerate(cards) if card > 1}
+def candidate_orders(
+    cards: Sequence[int], scopes: Sequence[Scope], attempts: int, most_cells: float
+) -> Iterator[Order]:
+    """Ever better orders, for as long as searching is cheap beside the work that it could save.
+
+    None has a clique of more than `most_cells`.
+    """
+    graph: Graph = {v: set() for v, card in enumerate(cards) if card > 1}
     arity = dict.fromkeys(graph, 0)
     for scope in scopes:
         for v in scope:
@@ -30,15 +35,19 @@ def candidate_orders(cards: Sequence[int], scopes: Sequence[Scope], attempts: in
         neighbours.remove(v)
     # Variables of wide tables go last, which leaves the others free for a matrix product.
     ties = {v: (arity[v], -cards[v], v) for v in graph}
+    if all(len(others) == len(graph) - 1 for others in graph.values()):
+        if math.prod(cards) <= most_cells:
+            yield _in_turn(graph, ties)
+        return
     least, spent = math.inf, 0.0
     for attempt in range(attempts):
         if attempt == 1:
-            order = _follow(_copy(graph), cards, _sweep(graph))
+            order = _follow(_copy(graph), cards, most_cells, _sweep(graph))
         else:
-            order = _least_fill(_copy(graph), cards, ties, random.Random(attempt), 0.5 * (attempt > 0))
+            order = _least_fill(_copy(graph), cards, most_cells, ties, random.Random(attempt) if attempt else None)
         if order is not None:
             spent += _SECONDS_PER_NEIGHBOUR * sum(1 + len(others) for _, others in order)
-            cells = sum(cards[v] * math.prod([cards[u] for u in others]) for v, others in order)
+            cells = cells_of(order, cards)
             if cells < least:
                 least = cells
                 yield order
@@ -50,52 +59,61 @@ def candidate_orders(cards: Sequence[int], scopes: Sequence[Scope], attempts: in
             return
 
 
-def _copy(graph: dict[int, set[int]]) -> dict[int, set[int]]:
+def _in_turn(clique: Graph, ties: dict[int, tuple]) -> Order:
+    variables = sorted(clique, key=ties.__getitem__)
+    return [(v, frozenset(variables[i + 1 :])) for i, v in enumerate(variables)]
+
+
+def _copy(graph: Graph) -> Graph:
     return {v: set(neighbours) for v, neighbours in graph.items()}
 
 
 def _least_fill(
-    graph: dict[int, set[int]], cards: Sequence[int], ties: dict[int, tuple], rng: random.Random, noise: float
+    graph: Graph, cards: Sequence[int], most_cells: float, ties: dict[int, tuple], noise: random.Random | None
 ) -> Order | None:
     """Always take the variable that adds the fewest edges, give or take some noise."""
 
-    def count_fill(v: int) -> float:
-        others = graph[v]
-        if len(others) > _HOPELESS_BITS:
-            return math.inf
-        return (len(others) * (len(others) - 1) - sum([len(others & graph[u]) for u in others])) // 2
-
     def entry(v: int) -> tuple:
-        return (fill[v] * (1 + noise * rng.random()), rng.random() if noise else ties[v], fill[v], v)
+        return (
+            (fill[v] * (1 + noise.random() / 2), noise.random(), fill[v], v)
+            if noise
+            else (fill[v], ties[v], fill[v], v)
+        )
 
-    fill = {v: count_fill(v) for v in graph}
+    fill = {
+        v: (len(near) * (len(near) - 1) - sum([len(near & graph[u]) for u in near])) // 2 for v, near in graph.items()
+    }
     heap = sorted(map(entry, graph))
     order: Order = []
     while graph:
-        *_, added, v = heapq.heappop(heap)
+        _, _, added, v = heapq.heappop(heap)
         if v not in graph or added != fill[v]:
             continue
         others = graph[v]
-        if _hopeless(v, others, cards):
+        if _cells(v, others, cards) > most_cells:
             return None
         if not added and len(others) == len(graph) - 1:
-            rest = sorted(graph, key=ties.__getitem__)
-            return order + [(u, frozenset(rest[i + 1 :])) for i, u in enumerate(rest)]
+            return order + _in_turn(graph, ties)
         changed = set(others)
         for a in others if added else ():
-            for b in others - graph[a]:
-                for u in (graph[a] & graph[b]) - others if a < b else ():
+            for b in others - graph[a] - {a}:
+                common = graph[a] & graph[b]
+                changed |= common
+                for u in common:
                     fill[u] -= 1
-                    changed.add(u)
-        order.append(_remove(graph, v))
+                for end, far in ((a, b), (b, a)):
+                    fill[end] += len(graph[end]) - len(common)
+                    graph[end].add(far)
         for u in others:
-            fill[u] = count_fill(u)
+            fill[u] -= len(graph[u]) - len(others)
+            graph[u].remove(v)
+        order.append((v, frozenset(graph.pop(v))))
         for u in sorted(changed - {v}):
             heapq.heappush(heap, entry(u))
     return order
 
 
-def _sweep(graph: dict[int, set[int]]) -> list[int]:
+def _sweep(graph: Graph) -> list[int]:
     """A front that crosses the graph, which beats greedy choices on grids."""
     from scipy.sparse import csgraph, csr_array
 
@@ -105,22 +123,21 @@ def _sweep(graph: dict[int, set[int]]) -> list[int]:
     return [v for v in csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True).tolist() if v in graph]
 
 
-def _follow(graph: dict[int, set[int]], cards: Sequence[int], variables: list[int]) -> Order | None:
+def _follow(graph: Graph, cards: Sequence[int], most_cells: float, variables: list[int]) -> Order | None:
     order = []
     for v in variables:
-        if _hopeless(v, graph[v], cards):
+        if _cells(v, others := graph.pop(v), cards) > most_cells:
             return None
-        order.append(_remove(graph, v))
+        for u in others:
+            graph[u] |= others
+            graph[u] -= {u, v}
+        order.append((v, frozenset(others)))
     return order
 
 
-def _remove(graph: dict[int, set[int]], v: int) -> tuple[int, frozenset[int]]:
-    others = graph.pop(v)
-    for u in others:
-        graph[u] |= others
-        graph[u] -= {u, v}
-    return v, frozenset(others)
+def _cells(v: int, others: Iterable[int], cards: Sequence[int]) -> int:
+    return cards[v] * math.prod([cards[u] for u in others])
 
 
-def _hopeless(v: int, others: set[int], cards: Sequence[int]) -> bool:
-    return len(others) > _HOPELESS_BITS or cards[v] * math.prod([cards[u] for u in others]) > 2**_HOPELESS_BITS
+def cells_of(order: Order, cards: Sequence[int]) -> int:
+    return sum([_cells(v, others, cards) for v, others in order])

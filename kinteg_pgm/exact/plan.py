@@ -18,6 +18,8 @@ _SECONDS_PER_DENSE_CELL = 6 * _SECONDS_PER_WORK
 _SECONDS_PER_PRODUCT = 3e-5
 _SECONDS_PER_PRODUCT_CELL = 5e-9
 _SECONDS_PER_MULTIPLICATION = 6e-11
+_ATTEMPTS = 64
+_QUICK_ENOUGH = 0.1
 
 Blocks = tuple[tuple[int, ...], ...]  # the one summed out, and the two halves of the rest
 
@@ -120,13 +122,19 @@ class Plan:
 
 
 def plan(
-    layout: Layout, seconds: float = math.inf, memory_limit: float = MEMORY_LIMIT, quick: bool = False
+    layout: Layout, seconds: float = AFFORDABLE_SECONDS, memory_limit: float = MEMORY_LIMIT, quick: bool = False
 ) -> Plan | None:
     """The fastest plan found within both limits, or None. With `quick`, only one order is tried."""
     cards = layout.cards
     scopes = [tuple([v for v in scope if cards[v] > 1]) for scope in layout.scopes] if 1 in cards else layout.scopes
+    most_cells = seconds / (_SECONDS_PER_DENSE_CELL if quick else _SECONDS_PER_MULTIPLICATION)
+    best = None
+    orders = list(candidate_orders(cards, scopes, 1 if quick else _ATTEMPTS, most_cells))
     # The last order has the fewest cells, but the first may leave more to matrix products.
-    orders = list(candidate_orders(cards, scopes, 1 if quick else 64))
-    plans = [Plan(layout, scopes, order) for order in orders[:-1][:1] + orders[-1:]]
-    allowed = [found for found in plans if found.seconds <= seconds and found.bytes <= memory_limit]
-    return min(allowed, key=lambda found: found.seconds, default=None)
+    for order in orders[-1:] + orders[:-1][:1]:
+        found = Plan(layout, scopes, order)
+        if found.seconds <= seconds and found.bytes <= memory_limit:
+            best, seconds = found, found.seconds
+            if seconds < _QUICK_ENOUGH:
+                break
+    return best

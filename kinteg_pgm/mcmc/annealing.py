@@ -8,9 +8,9 @@ from ..errors import InputError, check_choice
 from ..potential import Potential
 from ..runtime import kernel, on_threads, progress
 from .chains import Chains
-from .grouping import choose_blocks
+from .grouping import NARROW, choose_blocks
 from .moves import Moves, Scheme
-from .run import CHAINS, MOST_BLOCK_CELLS, NARROW, Settings
+from .run import CHAINS, Settings
 from .starts import find_starts
 from .tempering import heat
 
@@ -19,6 +19,7 @@ Schedule = str | Sequence[float] | Callable[[int], float]
 
 _SECONDS = 8.0  # of one core, by the fixed prices, that the automatic schedule may use
 _GIVEN_SWEEPS = 1000
+_DENSE = 40  # tables on each variable
 _GREEDY = np.full(3, 1e9)
 
 
@@ -27,7 +28,7 @@ def anneal(
 ) -> Array:
     """The most probable state found."""
     starts = find_starts(potential, settings.chains or CHAINS, rng).states
-    blocks = choose_blocks(potential, NARROW, MOST_BLOCK_CELLS)[0] if potential.has_zeros else []
+    blocks = choose_blocks(potential, NARROW)[0] if potential.has_zeros else []
     automatic = isinstance(schedule, str) and schedule == "auto"
     # On two states, Metropolis moves twice as often as Gibbs.
     moves = Moves(potential, Scheme({} if automatic and max(potential.cards) == 2 else None), blocks)
@@ -93,6 +94,8 @@ def _given_betas(potential: Potential, schedule: Schedule, sweeps: int) -> Array
 def _combined(potential: Potential, best: Array, states: Array, n_jobs: int) -> Array:
     """A state at least as probable as `best`, which is legal, and as every chain's."""
     arrays, values = potential.layout.arrays, potential.values
+    if len(arrays[2]) > _DENSE * len(best):  # states differ in one great cluster, so only the best can help
+        return _absorb(*arrays, values, best.copy(), states[:, potential.log_weight(states).argmax()].copy()[None])
     halves = [np.ascontiguousarray(half.T) for half in np.array_split(states, 2, axis=1)]
     merged = on_threads(lambda others: _absorb(*arrays, values, best.copy(), others), halves, n_jobs)
     return _absorb(*arrays, values, merged[0], merged[1][None])

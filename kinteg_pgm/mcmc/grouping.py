@@ -6,42 +6,39 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..exact.order import Order, candidate_orders
+from ..exact.order import Order, candidate_orders, cells_of
 from ..layout import Layout
 from ..potential import Potential
 
+NARROW, WIDE = 64, 4096  # cells in a block's cliques
+MOST_BLOCK_CELLS = 2**21
 _STRONGEST = 12.0  # a log-ratio that ties variables as firmly as a zero does
 _MOST_COVERS = 3  # blocks hold at most about this many times the variables
 
 
-def order_of(layout: Layout, variables: Sequence[int]) -> Order | None:
-    """A good order in which to sum out some variables, given all the others."""
+def order_of(layout: Layout, variables: Sequence[int], most_cells: float = MOST_BLOCK_CELLS) -> Order | None:
+    """A good order in which to sum out some variables, given all the others. None if it has too many cells."""
     members = [v for v in sorted(variables) if layout.cards[v] > 1]
     place = {v: i for i, v in enumerate(members)}
     tables = sorted({j for v in members for j in layout.tables_of[v]})
     scopes = [tuple([place[v] for v in layout.scopes[j] if v in place]) for j in tables]
-    orders = list(candidate_orders([layout.cards[v] for v in members], scopes, 2))
-    return [(members[v], frozenset(members[u] for u in others)) for v, others in orders[-1]] if orders else None
+    orders = list(candidate_orders([layout.cards[v] for v in members], scopes, 2, most_cells))
+    order = [(members[v], frozenset(members[u] for u in others)) for v, others in (orders or [[]])[-1]]
+    return order if orders and cells_of(order, layout.cards) <= most_cells else None
 
 
-def cells_of(order: Order, cards: Sequence[int]) -> int:
-    return sum(cards[v] * math.prod([cards[u] for u in others]) for v, others in order)
-
-
-def choose_blocks(potential: Potential, clique_cells: int, most_cells: int) -> tuple[list[Order], np.ndarray]:
+def choose_blocks(potential: Potential, clique_cells: int) -> tuple[list[Order], np.ndarray]:
     """Blocks with no clique above `clique_cells`, and the variables whose whole component is one block."""
     layout, cards = potential.layout, potential.cards
     ties = _ties(potential)
-    blocks, whole = [], np.zeros(len(cards), bool)
+    blocks, whole = [], np.array([not near for near in ties])
     for component in _components(ties):
-        order = order_of(layout, component) if len(component) > 1 else [(component[0], frozenset[int]())]
-        if order is not None and (
-            len(order) == 1 or cells_of(order, cards) <= min(clique_cells * len(order), most_cells)
-        ):
+        most_cells = min(clique_cells * len(component), MOST_BLOCK_CELLS)
+        if order := order_of(layout, component, most_cells):
             whole[component] = True
-            blocks += [order] * (len(order) > 1)
+            blocks.append(order)
         else:
-            blocks += _cover({v: ties[v] for v in component}, cards, min(clique_cells, most_cells // len(component)))
+            blocks += _cover({v: ties[v] for v in component}, cards, most_cells // len(component))
     return blocks, whole
 
 
@@ -64,7 +61,7 @@ def _ties(potential: Potential) -> list[dict[int, float]]:
 def _components(ties: list[dict[int, float]]) -> list[list[int]]:
     import networkx as nx
 
-    return [sorted(component) for component in nx.connected_components(nx.Graph(dict(enumerate(map(list, ties)))))]
+    return list(map(sorted, nx.connected_components(nx.Graph({v: list(near) for v, near in enumerate(ties) if near}))))
 
 
 def _cover(ties: dict[int, dict[int, float]], cards: Sequence[int], clique_cells: int) -> list[Order]:

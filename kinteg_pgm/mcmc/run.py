@@ -13,7 +13,7 @@ from ..potential import Potential
 from ..runtime import progress
 from .chains import Chains
 from .diagnostics import R_HAT_LIMIT, Counts, Summary
-from .grouping import cells_of, choose_blocks, order_of
+from .grouping import NARROW, WIDE, choose_blocks, order_of
 from .jumps import Mixture, compile_jumps
 from .mixtures import with_traps
 from .moves import Moves, Scheme
@@ -29,8 +29,6 @@ _LEAST_SWEEPS = 8192  # a model so large that these take longer still gets them
 _FIRST_ROUND = 64
 _SAMPLE_R_HAT = 1.05
 _DRAWS_PER_ROUND = 512
-NARROW, _WIDE = 64, 4096  # cells in a block's cliques
-MOST_BLOCK_CELLS = 2**21
 _MOST_RUNGS = 64
 _STATES_AT_ONCE = 2**25
 
@@ -211,7 +209,7 @@ class Run:
             yield True
         narrow, whole = self._moves, self._whole
         if not whole.all():
-            self._moves = self._with_blocks(_WIDE)
+            self._moves = self._with_blocks(WIDE)
             share = 1 / 16 if self._whole.all() else 1 / 256  # blocks that leave a rest seldom pay for their width
             if self._sweep_seconds * _FIRST_ROUND < share * (self._budget - self.spent):
                 yield True
@@ -222,12 +220,11 @@ class Run:
     def _with_blocks(self, clique_cells: int) -> Moves:
         potential, blocks = self._potential, []
         for block in self._scheme.blocks:
-            order = order_of(potential.layout, block)
-            if order is None or cells_of(order, potential.cards) > MOST_BLOCK_CELLS:
+            if (order := order_of(potential.layout, block)) is None:
                 raise TooLargeError(f"A block of {len(block)} variables is too wide to draw at once. Split it.")
             blocks += [order] * bool(order)
         if clique_cells:
-            chosen, self._whole = choose_blocks(potential, clique_cells, MOST_BLOCK_CELLS)
+            chosen, self._whole = choose_blocks(potential, clique_cells)
             blocks, self._blocked = blocks + chosen, True
         return Moves(potential, self._scheme, blocks, self._mixture)
 

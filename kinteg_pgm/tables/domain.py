@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import InputError, check_cells, listing
 from ..layout import Scope, code_type
+from ..runtime import on_threads
 
 if TYPE_CHECKING:
     from pgmpy.factors.discrete import DiscreteFactor
@@ -139,12 +140,15 @@ class Domain:
     def encode(self, frame: pd.DataFrame, variables: Iterable[int]) -> np.ndarray:
         """Labels as codes, [variable, row]. A missing value gets the number of the variable's states."""
         columns = np.repeat(np.array(self.cards, code_type(self.cards))[:, None], len(frame), axis=1)
-        for v in variables:
+
+        def fill(v: int) -> None:
             found, labels = factorize(column(frame, self.names[v]))
             known = [self.codes[v].get(label, -1) for label in labels]
             for place in np.unique(found[np.isin(found, np.flatnonzero(np.less(known, 0)))]) if -1 in known else ():
                 self.state(v, labels[place])  # raises; an unused category is no error
             np.array([*known, self.cards[v]]).astype(columns.dtype).take(found, out=columns[v], mode="wrap")
+
+        on_threads(fill, list(variables), -1 if len(frame) > 100_000 else 1)
         return columns
 
     @staticmethod
@@ -188,7 +192,7 @@ def sort_key(label: Any) -> tuple:
     """An order on labels of any types."""
     if isinstance(label, str):
         return (1, label)
-    if isinstance(label, Real | np.bool_):
+    if isinstance(label, (int, Real, np.bool_)):  # int first, which is far quicker to test
         return (0, label)
     if isinstance(label, tuple):
         return (2, tuple(map(sort_key, label)))

@@ -119,7 +119,7 @@ class KnowledgeBase(Displayed):
         """The joint table of each node of a Bayesian network with its parents, or of each factor's variables."""
         tables = network_tables(network)
         domain, potential = product_of(tables)
-        if not (plan := exact.plan(potential.layout, exact.AFFORDABLE_SECONDS)):
+        if not (plan := exact.plan(potential.layout)):
             raise TooLargeError("The network is too wide for exact inference. Sample it, and use from_data.")
         if (done := exact.run(plan, potential.values)).log_partition == -np.inf:
             raise InfeasibleError("The network's zeros leave no possible state. Correct its factors.")

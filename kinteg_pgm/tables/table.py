@@ -100,7 +100,7 @@ def common_domain(tables: Sequence[Table], state_names: Mapping[Label, Sequence[
 def _check_joint(table: Table) -> None:
     """Refuse a table of conditional probabilities or percentages, which would pass for a joint one."""
     values = table.values
-    if values.ndim < 2 or values.max() > 100:
+    if values.ndim < 2 or values.sum() < 1.9 or values.max() > 100:
         return
     axes = range(values.ndim)
     splits = [(a,) for a in axes] + [tuple(b for b in axes if b != a) for a in axes if values.ndim > 2]
@@ -184,11 +184,12 @@ def _check(table: Table) -> None:
     for name, states, card in zip(table.variables, table.states, values.shape):
         if not len(set(states)) == len(states) == card:
             raise InputError(f"{table} has the states {listing(states)} for {name!r}; it needs {card} distinct ones.")
-    if values.size and not (values.min() >= 0 and values.max() < np.inf):
+    least, most = (values.min(), values.max()) if values.size else (0, 0)
+    if not (least >= 0 and most < np.inf):
         index = np.argwhere(~(np.isfinite(values) & (values >= 0)))[0]
         raise InputError(
             f"{table} has {values[tuple(index)]} in the cell {table.cell(index)}. "
             "Every cell must be a finite number of at least 0."
         )
-    if not values.any():
+    if not most:
         raise InputError(f"{table} is zero in every cell, so it says nothing. Correct it, or leave it out.")

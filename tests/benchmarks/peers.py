@@ -133,7 +133,9 @@ def marginals_beside_pyagrum(rng):
             peer.add(pyagrum.RangeVariable(str(v), "", 0, len(states) - 1))
         for factor in model.to_pgmpy().factors:
             tensor = peer.addFactor([str(v) for v in factor.variables])
-            tensor[:] = factor.values.transpose([factor.variables.index(int(name)) for name in tensor.names][::-1])
+            tensor[:] = factor.values.transpose(
+                [factor.variables.index(int(name)) for name in tensor.names][::-1]
+            ).copy()
 
         def theirs(peer=peer, evidence=evidence):
             engine = pyagrum.ShaferShenoyMRFInference(peer)

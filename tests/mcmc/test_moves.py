@@ -33,9 +33,9 @@ MOVES = {
     "given blocks": lambda p, rng: Moves(p, Scheme(), [order_of(p.layout, [0, 2]), order_of(p.layout, [1, 2, 3])]).but(
         visits=NO_SINGLES
     ),
-    "grown blocks": lambda p, rng: Moves(
-        p, Scheme(), choose_blocks(p, 9, 2**20)[0] or [order_of(p.layout, [0, 1])]
-    ).but(visits=NO_SINGLES),
+    "grown blocks": lambda p, rng: Moves(p, Scheme(), choose_blocks(p, 9)[0] or [order_of(p.layout, [0, 1])]).but(
+        visits=NO_SINGLES
+    ),
     "jumps": lambda p, rng: Moves(p, Scheme(), (), mixture(p, rng)).but(visits=NO_SINGLES),
 }
 

@@ -41,7 +41,7 @@ def compromise(
         if point.error > max(aim, tol):
             growth /= 2  # too long a stride
             continue
-        change = max(Targets(point.marginals, filled).error(marginals), np.abs(point.marginals - marginals).max())
+        change = max(Targets(point.marginals, filled).miss(marginals).error, np.abs(point.marginals - marginals).max())
         theta, ratios, marginals = stage.centre + point.shift, point.shift / strengths, point.marginals
         reached, growth = strengths.max(), min(1.5 * growth, _GROWTH)
         # A small change means little until even the lightest table pulls hard.
@@ -63,7 +63,7 @@ class _Stage:
         log_partition, marginals = self.family.evaluate(self.centre + shift)
         targets = Targets(self._targets(shift), self.moving)
         value = log_partition - (self._strengths * self._given) @ np.log1p(shift / self._strengths)
-        return Point(shift, marginals, value, (marginals - targets.values) * self.moving, targets.error(marginals))
+        return Point(shift, marginals, value, *targets.miss(marginals))
 
     def longest_step(self, shift: Array, direction: Array) -> float:
         return 0.9 / max((-direction / (self._strengths + shift)).max(), 1e-300)

@@ -23,6 +23,7 @@ class Point(NamedTuple):
     marginals: Array
     value: float
     gradient: Array
+    largest: float
     error: float
 
 
@@ -58,7 +59,7 @@ def minimise(dual: Dual, point: Point, tol: float, budget: Budget, measure: int,
     measured: Inverse | None = None
     since, unmeasured, best = len(budget.errors), 0, point
     while True:
-        budget.record(point.gradient, point.error)
+        budget.record(point.largest, point.error)
         best = point if point.error < best.error else best
         if point.error <= tol or not budget.left or budget.stalled(since, patience):
             return best
@@ -86,14 +87,16 @@ def _line_search(dual: Dual, point: Point, direction: Array) -> Point | None:
     if not slope < 0:
         return None
     length = min(1.0, dual.longest_step(point.shift, direction))
-    # Close to the optimum, values differ by less than their rounding, and only slopes can judge a step.
-    noise = 1e-14 * (10 + abs(point.value) + np.abs(dual.centre + point.shift)[dual.moving].max())
     for _ in range(25):
         reached = dual.at(point.shift + length * direction)
-        new_slope, change = reached.gradient @ direction, reached.value - point.value
-        if new_slope <= 0 or change < 1e-4 * length * slope - noise or (change < noise and new_slope < -0.8 * slope):
+        if (new_slope := reached.gradient @ direction) <= 0:
             return reached
-        length *= np.clip(np.nan_to_num(slope / (slope - new_slope)), 0.1, 0.6)
+        # Close to the optimum, values differ by less than their rounding, and only slopes can judge a step.
+        noise = 1e-14 * (10 + abs(point.value) + np.abs(dual.centre + point.shift)[dual.moving].max())
+        change = reached.value - point.value
+        if change < 1e-4 * length * slope - noise or (change < noise and new_slope < -0.8 * slope):
+            return reached
+        length *= max(0.1, min(slope / (slope - new_slope), 0.6))
     return None
 
 

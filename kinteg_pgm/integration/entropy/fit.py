@@ -85,7 +85,7 @@ def min_relative_entropy(
     check_choice("solver", solver, _SOLVERS)
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
         raise InputError(f"tol is {tol!r}; give a number between 0 and 1.")
-    rng, steps = generator(seed), check_count("max_iter", max_iter, 1)
+    steps = check_count("max_iter", max_iter, 1)
     options: dict[str, Any] = {"memory_limit": memory_limit, "n_jobs": n_jobs, "show_progress": show_progress}
     kb, potential = with_prior(kb, prior)
     family, allowed = Family(kb.layout, potential), (kb.probabilities > 0) | (zeros == "relax")
@@ -101,7 +101,7 @@ def min_relative_entropy(
         if family.plan:
             fit = fit_exactly(family, *tables, tol, budget, solver)
         else:
-            fit = fit_by_sampling(family, *tables, tol, budget, rng, n_jobs)
+            fit = fit_by_sampling(family, *tables, tol, budget, generator(seed), n_jobs)
     report = Report(kb, _METHOD, fit.converged, tol, fit.marginals, fit.standard_errors, budget.errors)
     model = Model(kb.domain, family.potential(fit.theta), kb, report, fit.mixture, **options)
     if not fit.converged:

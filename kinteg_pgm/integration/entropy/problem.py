@@ -11,6 +11,7 @@ from ...layout import Layout
 from ...mcmc import Mixture
 from ...potential import Potential
 from ...regions import Regions
+from ...runtime import bare_kernel
 from .start import Peeling
 from .whitening import Whitening
 
@@ -55,16 +56,36 @@ class Family:
         return done.log_partition, done.marginals()[: self.tables.size]
 
 
+class Miss(NamedTuple):
+    """How far marginals are from their targets, in the pinned cells."""
+
+    differences: Array
+    largest: float
+    error: float
+    """The largest difference, where that of a small cell counts in proportion."""
+
+
 class Targets(NamedTuple):
     """Marginals that agree on shared variables. A cell that is not `pinned` is free or, if its value is 0, empty."""
 
     values: Array
     pinned: Array
 
-    def error(self, marginals: Array) -> float:
-        """The largest error of a pinned cell, where that of a small cell counts in proportion."""
-        errors = np.abs(marginals - self.values)
-        return float(np.divide(errors, np.minimum(_RELATIVE * self.values, 1), where=self.pinned, out=0 * errors).max())
+    def miss(self, marginals: Array) -> Miss:
+        differences = np.empty(len(marginals))
+        return Miss(differences, *_compare(marginals, self.values, self.pinned, differences))
+
+
+@bare_kernel
+def _compare(marginals: Array, targets: Array, pinned: Array, differences: Array) -> tuple[float, float]:
+    largest = error = 0.0
+    for cell in range(len(marginals)):
+        differences[cell] = marginals[cell] - targets[cell] if pinned[cell] else 0.0
+        if differences[cell] != 0:
+            size = abs(differences[cell]) if abs(differences[cell]) < np.inf else np.inf  # NaN too
+            largest = max(largest, size)
+            error = max(error, size / min(_RELATIVE * targets[cell], 1.0))
+    return largest, error
 
 
 class Budget:
@@ -79,9 +100,9 @@ class Budget:
     def left(self) -> bool:
         return len(self.errors) <= self._steps and self.seconds > 0
 
-    def record(self, differences: Array, relative_error: float) -> None:
-        self.errors.append(float(np.abs(differences).max()))
-        self._relative_errors.append(relative_error)
+    def record(self, largest: float, error: float) -> None:
+        self.errors.append(largest)
+        self._relative_errors.append(error)
         self._tick()
 
     def stalled(self, since: int, patience: int) -> bool:

@@ -41,8 +41,7 @@ class _Projection:
 
     def at(self, shift: Array) -> Point:
         log_partition, marginals = self.family.evaluate(self.centre + shift)
-        gradient, value = (marginals - self._targets.values) * self.moving, log_partition - shift @ self._targets.values
-        return Point(shift, marginals, value, gradient, self._targets.error(marginals))
+        return Point(shift, marginals, log_partition - shift @ self._targets.values, *self._targets.miss(marginals))
 
     def longest_step(self, shift: Array, direction: Array) -> float:
         return _LONGEST_STEP / np.abs(direction).max()
@@ -61,7 +60,8 @@ def _scale(family: Family, targets: Targets, theta: Array, tol: float, budget: B
     since = len(budget.errors)
     marginals = family.evaluate(theta)[1]
     while True:
-        budget.record((marginals - targets.values) * targets.pinned, error := targets.error(marginals))
+        _, largest, error = targets.miss(marginals)
+        budget.record(largest, error)
         if error <= tol or not budget.left or budget.stalled(since, 400):
             return Fit(theta, marginals, error <= tol)
         for span in family.tables.spans:

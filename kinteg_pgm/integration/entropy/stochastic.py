@@ -41,7 +41,7 @@ def fit_by_sampling(
             learner.learn(steps)
             budget.seconds -= (steps + 100) * learner.step_seconds
             own = max(_distances(family, targets, learner.marginals, learner.noise))
-            budget.record(learner.marginals - targets.values, own)
+            budget.record(targets.miss(learner.marginals).largest, own)
             least, waited = (own, 0) if own < 0.9 * least or steps < _ROUND else (least, waited + 1)
             DEBUG and print(
                 f"{time.process_time():.1f} left {budget.seconds:.0f} own {own:.4f}",
