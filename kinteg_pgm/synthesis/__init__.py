@@ -9,7 +9,7 @@ from ..errors import check_cells, check_count
 from ..layout import Layout
 from ..model import Model, as_model
 from ..runtime import Seed, generator, progress
-from .repair import repair
+from .matching import repair
 
 _MOST_STATES = 500_000_000  # the search holds several copies
 _MORE_EXACT_DRAWS, _MORE_SAMPLED_DRAWS = 16, 1  # times `size`, to find members for rare cells
