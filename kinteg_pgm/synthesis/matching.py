@@ -109,7 +109,7 @@ class _Search:
         kept, idle, self.lookups = self.columns.copy(), 0, 0
         while best and idle < _IDLE_ROUNDS and self.lookups < self.patience:
             self.cells.prices[:] = self.fair_prices + _MEMORY * (self.cells.prices - self.fair_prices)
-            self._round(self._donors(), _LEAST_POOL << idle % _POOL_SIZES, _PASSES, _RISE)
+            self._round(self._donors(draw=idle >= _POOL_SIZES), _LEAST_POOL << idle % _POOL_SIZES, _PASSES, _RISE)
             idle += 1
             if (cost := self._cost()) < best:
                 best, kept[:] = cost, self.columns
@@ -173,12 +173,16 @@ class _Search:
             self.lookups += search(self.model, self.focus, self.cells, pool, move, j, order, now, self.rng)
             self.tick(now)
 
-    def _donors(self) -> Array:
-        """Draws in cells that lack everyone. Where zeros tie variables, no single change may lead there."""
+    def _donors(self, draw: bool) -> Array:
+        """Draws in cells that lack everyone. Where zeros tie variables, no single change may lead there.
+
+        New draws can cost as much as the whole search, so they wait until it is stuck.
+        """
         empty = ((self.cells.counts == 0) & (self.cells.low > 0)).astype(float)
         if not (self.model.has_zeros and empty.any()):
             return self.spares[:, :0]
-        if (empty > self.layout.tally(self.spares)).any() and (more := next(self.more_draws, None)) is not None:
+        lacking = draw and (empty > self.layout.tally(self.spares)).any()
+        if lacking and (more := next(self.more_draws, None)) is not None:
             self.spares = np.hstack([self.spares, self._within(empty, more)])
         return self._within(empty, self.spares)
 
