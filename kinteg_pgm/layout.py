@@ -55,6 +55,11 @@ class Layout:
         """Each table's cells."""
         return [slice(*bounds) for bounds in pairwise(self.offsets.tolist())]
 
+    def without_constants(self) -> Sequence[Scope]:
+        """The scopes without the variables that have one state."""
+        cards = self.cards
+        return [tuple([v for v in scope if cards[v] > 1]) for scope in self.scopes] if 1 in cards else self.scopes
+
     def edges(self) -> list[tuple[int, ...]]:
         """The pairs of variables that share a table."""
         return list(dict.fromkeys(pair for scope in self.scopes for pair in combinations(scope, 2)))

@@ -56,6 +56,8 @@ def generator(seed: Seed) -> np.random.Generator:
 
 def on_threads(task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1) -> list[Result]:
     """Map over this process's threads. A call costs microseconds, where joblib's costs milliseconds."""
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise InputError(f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for all cores.")
     if len(items) < 2 or (threads := _thread_count(n_jobs)) == 1 or getattr(_worker, "busy", False):
         return [task(item) for item in items]
     return list(_pool(threads, os.getpid()).map(task, items))
@@ -92,8 +94,6 @@ class _NoBar(nullcontext):
 
 
 def _thread_count(n_jobs: int) -> int:
-    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise InputError(f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for all cores.")
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
 
 

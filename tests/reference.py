@@ -91,8 +91,11 @@ def random_factors(rng, variables=5, count=5, zeros=0.0, most_states=3, most_ari
 def clustered_records(rng, rows, cards, classes=4, concentration=1.5):
     """Records from a mixture of product distributions."""
     hidden = rng.integers(classes, size=rows)
-    sums = [rng.dirichlet(np.full(card, concentration), classes).cumsum(axis=1)[:, :-1] for card in cards]
-    return pd.DataFrame({v: (rng.random((rows, 1)) > s[hidden]).sum(axis=1) for v, s in enumerate(sums)})
+    columns = {}
+    for v, card in enumerate(cards):
+        sums, draws = rng.dirichlet(np.full(card, concentration), classes).cumsum(axis=1)[:, :-1], rng.random(rows)
+        columns[v] = np.choose(hidden, [np.searchsorted(each, draws) for each in sums])
+    return pd.DataFrame(columns)
 
 
 def aggregated(kb, family):

@@ -32,7 +32,7 @@ def realisations():
     image = (np.add.outer(np.arange(40) // 4, np.arange(40) // 7) % 2) ^ (
         np.random.default_rng(0).random((40, 40)) < 0.05
     )
-    return kp.facies.simulate(image, (24, 24), {(3, 3): 1}, realizations=6, seed=0)
+    return kp.facies.simulate(image, (24, 24), {(3, 3): 1}, realizations=500, seed=0)
 
 
 @pytest.mark.parametrize(

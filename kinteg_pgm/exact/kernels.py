@@ -116,7 +116,7 @@ def eliminate(table: Array, message: Array, states: int, scratch: Array, maximis
 
 @bare_kernel
 def draw(steps: Array, given: Array, cards: Array, work: Array, uniforms: Array, cells: Array, rows: Array) -> None:
-    """Draw variables from their conditionals. A step is: variable, table's start, two bounds in `given`."""
+    """Draw variables from running sums. A step is: variable, table's start, two bounds in `given`."""
     for i in range(len(steps)):
         v, size = steps[i, 0], 1
         for r in range(len(cells)):
@@ -130,14 +130,27 @@ def draw(steps: Array, given: Array, cards: Array, work: Array, uniforms: Array,
 
 
 @bare_kernel
-def pick(table: Array, states: int, size: int, cells: Array, uniforms: Array, drawn: Array) -> None:
-    """For each row, a state from the column `cells[row]` of a conditional. A zero is never drawn."""
+def accumulate(steps: Array, given: Array, cards: Array, work: Array) -> None:
+    """Turn the conditionals of `draw`'s steps into running sums."""
+    for i in range(len(steps)):
+        size = 1
+        for u in given[steps[i, 2] : steps[i, 3]]:
+            size *= cards[u]
+        for state in range(1, cards[steps[i, 0]]):
+            row, before = work[steps[i, 1] + state * size :], work[steps[i, 1] + (state - 1) * size :]
+            for k in range(size):
+                row[k] += before[k]
+
+
+@bare_kernel
+def pick(sums: Array, states: int, size: int, cells: Array, uniforms: Array, drawn: Array) -> None:
+    """For each row, a state by bisection in the column `cells[row]` of running sums. A zero is never drawn."""
     for r in range(len(cells)):
-        left, chosen = uniforms[r], 0
-        for state in range(states):
-            share = table[state * size + cells[r]]
-            chosen = state if (left >= 0) & (share > 0) else chosen
-            left -= share
+        threshold, chosen, span = uniforms[r] * sums[(states - 1) * size + cells[r]], 0, states
+        while span > 1:
+            half = span >> 1
+            chosen += half if sums[(chosen + half - 1) * size + cells[r]] <= threshold else 0
+            span -= half
         drawn[r] = chosen
 
 

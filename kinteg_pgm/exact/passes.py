@@ -38,12 +38,15 @@ class TreePass:
         return work[: plan.layout.size].copy()
 
     def draw(self, size: int, rng: np.random.Generator, n_jobs: int = -1) -> np.ndarray:
-        """Independent draws, as [variable, row]."""
-        cards = self._plan.layout.cards
+        """Independent draws, as [variable, row]. This uses the pass up."""
+        plan, cards = self._plan, self.layout.cards
+        for stage in plan.stages:
+            kernels.accumulate(stage.draws, plan.given, plan.layout.arrays[0], self._work)
         rows = np.empty((len(cards), size), code_type(cards))
         step = max(64, _STATES_AT_ONCE // len(cards))
         parts = [rows[:, first : first + step] for first in range(0, size, step)]
         on_threads(self._fill, list(zip(parts, rng.integers(2**63, size=len(parts)))), n_jobs)
+        del self._work
         return rows
 
     def _fill(self, task: tuple[np.ndarray, int]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..layout import Layout
-from .order import Order, candidate_orders
+from .order import Order, candidate_orders, cells_of
 from .program import Operand, Program
 
 MEMORY_LIMIT = 2 * 10**9
@@ -125,13 +125,14 @@ def plan(
     layout: Layout, seconds: float = AFFORDABLE_SECONDS, memory_limit: float = MEMORY_LIMIT, quick: bool = False
 ) -> Plan | None:
     """The fastest plan found within both limits, or None. With `quick`, only one order is tried."""
-    cards = layout.cards
-    scopes = [tuple([v for v in scope if cards[v] > 1]) for scope in layout.scopes] if 1 in cards else layout.scopes
+    cards, scopes = layout.cards, layout.without_constants()
     most_cells = seconds / (_SECONDS_PER_DENSE_CELL if quick else _SECONDS_PER_MULTIPLICATION)
     best = None
     orders = list(candidate_orders(cards, scopes, 1 if quick else _ATTEMPTS, most_cells))
     # The last order has the fewest cells, but the first may leave more to matrix products.
     for order in orders[-1:] + orders[:-1][:1]:
+        if quick and cells_of(order, cards) > most_cells:
+            break
         found = Plan(layout, scopes, order)
         if found.seconds <= seconds and found.bytes <= memory_limit:
             best, seconds = found, found.seconds

@@ -63,7 +63,9 @@ class ProductPass:
         drawn = np.empty(len(a), np.uint32)
         for part, shares, logs in self._columns(a, b):
             count = len(logs)
-            kernels.pick(shares.ravel(), len(shares), count, np.arange(count), rng.random(count), drawn[part])
+            kernels.pick(
+                shares.cumsum(axis=0).ravel(), len(shares), count, np.arange(count), rng.random(count), drawn[part]
+            )
         rows[list(blocks[0])] = np.unravel_index(drawn, shapes[0])
 
     def _underflowed(self, left_logs: np.ndarray, right_logs: np.ndarray) -> tuple[np.ndarray, ...]:

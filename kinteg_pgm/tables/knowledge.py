@@ -16,7 +16,7 @@ from ..layout import Layout, Scope
 from .conflicts import find_conflicts
 from .domain import Domain, Label, label_index
 from .networks import network_tables, product_of
-from .table import as_tables, common_domain, default_names
+from .sources import as_tables, common_domain, default_names
 from .tally import tally
 
 if TYPE_CHECKING:

@@ -7,7 +7,8 @@ import numpy as np
 from ..errors import InputError, listing
 from ..potential import Potential
 from .domain import Domain
-from .table import Table, as_tables, common_domain
+from .sources import as_tables, common_domain
+from .table import Table
 
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteMarkovNetwork

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import InputError
 from .domain import Label
-
-if TYPE_CHECKING:
-    from .table import Table
+from .table import Table
 
 _WORDS = (
     r"(?:grand |sub-?)?totals?|total (?:population|persons|people|households|g[eé]n[eé]ral)|sum|all|overall"
@@ -29,8 +26,8 @@ def is_total(label: Label) -> bool:
 
 
 def without_totals(
-    table: "Table", locate: Callable[[Sequence[int]], str] | None = None, keep: Collection[State] = ()
-) -> "Table":
+    table: Table, locate: Callable[[Sequence[int]], str] | None = None, keep: Collection[State] = ()
+) -> Table:
     """The table without the states that are labelled as totals and are, up to rounding, the sums of the others.
 
     Such a label without the sum stays a state. With `locate`, which says where a cell is in its file, it is an
@@ -50,7 +47,7 @@ def without_totals(
     return table
 
 
-def _candidates(table: "Table") -> list[State]:
+def _candidates(table: Table) -> list[State]:
     found = []
     for axis, states in enumerate(table.states if table.values.size else ()):
         largest = np.moveaxis(table.values, axis, 0).reshape(len(states), -1).sum(axis=1).argmax()
@@ -95,14 +92,14 @@ def _least_like_a_total(values: np.ndarray, wrong: np.ndarray, totals: list[Stat
     return worst if doubt(worst)[0] else None
 
 
-def _without(table: "Table", totals: list[State]) -> "Table":
+def _without(table: Table, totals: list[State]) -> Table:
     kept = [[i for i in range(len(states)) if (axis, i) not in totals] for axis, states in enumerate(table.states)]
     states = tuple(tuple(labels[i] for i in places) for labels, places in zip(table.states, kept))
     return table._replace(states=states, values=table.values[np.ix_(*kept)])
 
 
 def _not_the_sum(
-    table: "Table", state: State, sums: np.ndarray, wrong: np.ndarray, locate: Callable[[Sequence[int]], str]
+    table: Table, state: State, sums: np.ndarray, wrong: np.ndarray, locate: Callable[[Sequence[int]], str]
 ) -> InputError:
     axis, i = state
     index = [int(place) for place in np.unravel_index(wrong.take([i], axis).argmax(), wrong.take([i], axis).shape)]

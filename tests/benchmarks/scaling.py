@@ -53,9 +53,9 @@ def model(n):
     return kp.min_relative_entropy(kb(n))
 
 
-def grid(n):
+def grid(n, **options):
     edges = lattice(n // 50, 50)
-    return model_of(spin_factors(edges, rng.normal(0, 0.3, len(edges))))
+    return model_of(spin_factors(edges, rng.normal(0, 0.3, len(edges))), **options)
 
 
 def records(n):
@@ -147,7 +147,7 @@ JOBS = {
     "marginals, chain": (1000, lambda n: model(n).marginals),
     "map_query, chain": (1000, lambda n: model(n).map_query),
     "log_partition, chain": (1000, lambda n: model(n).log_partition),
-    "log_partition sampled, grid": (1000, lambda n: kp.Model(*vars_of(grid(n)), memory_limit=0).log_partition),
+    "log_partition sampled, grid": (1000, lambda n: grid(n, memory_limit=0).log_partition),
     "sample, rows": (10**5, lambda n: partial(model(30).sample, n)),
     "sample, columns": (1000, lambda n: partial(model(n).sample, 1000)),
     "log_probability, rows": (10**5, lambda n: with_rows(model(30), n, kp.Model.log_probability)),
@@ -184,10 +184,6 @@ JOBS = {
     "kinteg sample, rows": (10**5, lambda n: command("sample", saved(30), "-n", n, "-o", "rows.csv")),
     "kinteg population, people": (10**5, lambda n: command("population", saved(30), "-n", n, "-o", "rows.csv")),
 }
-
-
-def vars_of(fitted):
-    return fitted.domain, fitted.potential
 
 
 def measure(name):

@@ -30,7 +30,11 @@ def check_against_brute_force(cards, tables, make_plan):
         assert done.log_partition == -np.inf
         return plan
     assert done.log_partition == pytest.approx(logsumexp(logs), rel=1e-12, abs=1e-12)
-    joint, rows, marginals = np.exp(logs - logsumexp(logs)), done.draw(4000, rng), done.marginals()
+    joint, rows, marginals = (
+        np.exp(logs - logsumexp(logs)),
+        exact.run(plan, potential.values).draw(4000, rng),
+        done.marginals(),
+    )
     expected = np.concatenate([np.einsum(joint, range(len(cards)), scope).ravel() for scope in layout.scopes])
     assert marginals == pytest.approx(expected, abs=1e-10)
     assert logs[tuple(rows)].min() > -np.inf

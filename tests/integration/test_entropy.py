@@ -10,7 +10,7 @@ from pgmpy.readwrite import BIFReader
 from scipy.special import rel_entr
 
 import kinteg_pgm as kp
-from kinteg_pgm.integration.entropy import curvature
+from kinteg_pgm.integration.entropy import clusters, curvature, fit, reconcile
 from tests import reference
 from tests.reference import (
     clustered_records,
@@ -65,7 +65,10 @@ def check_compromise(factors, weights, zeros, **options):
 
 
 @pytest.mark.parametrize("seed", range(48))
-def test_conflicts_against_a_convex_solver(seed):
+@pytest.mark.parametrize("large", [False, True])
+def test_conflicts_against_a_convex_solver(monkeypatch, seed, large):
+    if large:  # as if Hessians cost too much, so that tables are reconciled on a junction tree
+        monkeypatch.setattr(fit, "_HESSIAN_SECONDS", 0)
     rng, share = np.random.default_rng(seed), [0, 0.15, 0.3][seed % 3]
     factors = frustrated(rng, share) if seed % 8 < 4 else random_factors(rng, 4, 5, share)
     weights = 1e6 ** rng.integers(2, size=len(factors)) if seed % 4 > 1 else rng.uniform(1, 5, len(factors))
@@ -75,8 +78,16 @@ def test_conflicts_against_a_convex_solver(seed):
 @pytest.mark.parametrize(("seed", "zeros"), [(0, "keep"), (1, "keep"), (2, "relax")])
 def test_conflicts_with_too_many_cells_for_a_hessian(monkeypatch, seed, zeros):
     monkeypatch.setattr(curvature, "MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(clusters, "_CLIQUE_CELLS", 0)
     rng = np.random.default_rng(seed)
     check_compromise(frustrated(rng, 0.2 * (zeros == "relax")), rng.uniform(1, 5, 6), zeros)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_conflicts_on_sparse_matrices(monkeypatch, seed):
+    monkeypatch.setattr(reconcile, "_DENSE_WORK", 0)
+    rng = np.random.default_rng(seed)
+    check_compromise(random_factors(rng, 4, 6, 0.2), 1e6 ** rng.integers(2, size=6), ["keep", "relax"][seed % 2])
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 1e3, 1e6, 1e9]))
@@ -139,6 +150,18 @@ def test_a_tree_of_ten_thousand_conflicting_tables():
     found = model.query([4999, 9999]).values
     assert found / found.sum(1, keepdims=True) == pytest.approx(values[-1] / values[-1].sum(1, keepdims=True))
     assert len(model.report.history) == 1
+
+
+def test_hundreds_of_separate_problems_without_a_joint():
+    rng, scopes = np.random.default_rng(0), list(itertools.combinations(range(3), 2))
+    parts = [
+        [table([3 * k + v for v in s], rng.dirichlet(np.full(9, 0.6)).reshape(3, 3)) for s in scopes]
+        for k in range(300)
+    ]
+    model = kp.min_relative_entropy(kp.KnowledgeBase([factor for part in parts for factor in part]))
+    for k in range(0, 300, 60):
+        found = model.query([3 * k, 3 * k + 1, 3 * k + 2]).values
+        assert found == pytest.approx(convex_compromise(parts[k], [1, 1, 1], keep_zeros=True), abs=1e-4)
 
 
 def test_the_papers_index_and_matrix():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from kinteg_pgm.errors import InputError
-from kinteg_pgm.tables.table import as_table
+from kinteg_pgm.tables.sources import as_table
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Reconciling again, with joint tables over the clusters of variables where a fit is stuck.
+"""Reconciling again, with joint tables over clusters of variables.
 
 Tables can agree in pairs and still have no joint distribution. An empty table over a cluster makes those
 inside it agree with one. That only rules out impossible targets, so a fit that reaches the new ones is optimal.
@@ -8,15 +8,18 @@ import math
 
 import numpy as np
 
+from ...exact.order import candidate_orders, cells_of
 from ...layout import Layout, Scope
+from ...potential import Potential, log
 from ...regions import Regions
-from .problem import Targets
+from .problem import Family, Targets
 from .reconcile import reconcile
 
 Array = np.ndarray
 
 _CELLS = 5000
 _AT_ONCE = 8
+_CLIQUE_CELLS, _ALL_CLIQUE_CELLS = 2500, 10**6
 
 
 def stuck_clusters(tables: Layout, errors: Array, enough: float) -> list[Scope]:
@@ -38,17 +41,29 @@ def stuck_clusters(tables: Layout, errors: Array, enough: float) -> list[Scope]:
     return clusters
 
 
+def narrow_cliques(layout: Layout) -> list[Scope]:
+    """The cliques of a junction tree, if all are small. Tables that agree on those have a joint distribution."""
+    orders = list(candidate_orders(layout.cards, layout.without_constants(), 2, _CLIQUE_CELLS))
+    if not orders or cells_of(orders[-1], layout.cards) > _ALL_CLIQUE_CELLS:
+        return []
+    messages = {others for _, others in orders[-1]}
+    cliques = [tuple(sorted({v, *others})) for v, others in orders[-1] if others | {v} not in messages]
+    return [clique for clique in cliques if clique not in layout.place]
+
+
 def reconcile_within(
-    tables: Layout, clusters: list[Scope], given: Array, weights: Array, allowed: Array
-) -> Targets | None:
-    layout = tables.extended(clusters)
-    pairs = [(len(tables) + c, j) for c, cluster in enumerate(clusters) for j in _inside(tables, cluster)]
-    cells, parts = layout.project([c for c, _ in pairs], layout, [j for _, j in pairs])
-    possible = np.bincount(cells, ~allowed[parts], layout.size) == 0
-    possible[: tables.size] = allowed
-    padded = np.pad(given, (0, layout.size - tables.size)), np.pad(weights, (0, len(clusters)), "minimum")
-    found = reconcile(Regions(layout), *padded, possible)
-    return found and Targets(found.values[: tables.size], found.pinned[: tables.size])
+    family: Family, clusters: list[Scope], given: Array, weights: Array, allowed: Array
+) -> tuple[Targets, Potential] | None:
+    """The new targets, and the zeros that every model with them has on the clusters."""
+    tables, joints = family.tables, Layout(family.tables.cards, clusters)
+    pairs = [(c, j) for c, cluster in enumerate(clusters) for j in _inside(family.layout, cluster)]
+    cells, parts = joints.project([c for c, _ in pairs], family.layout, [j for _, j in pairs])
+    possible = np.concatenate([allowed, np.bincount(cells, ~family.legal(allowed)[parts], joints.size) == 0])
+    padded = np.pad(given, (0, joints.size)), np.pad(weights, (0, len(joints)), "minimum")
+    if (found := reconcile(Regions(tables.extended(clusters)), *padded, possible)) is None:
+        return None
+    zeros = Potential.from_flat(joints, log(found.values[tables.size :] > 0))
+    return Targets(found.values[: tables.size], found.pinned[: tables.size]), zeros
 
 
 def _inside(tables: Layout, cluster: Scope) -> list[int]:

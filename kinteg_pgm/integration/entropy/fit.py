@@ -11,6 +11,7 @@ from ...model import Model, checked_memory_limit
 from ...report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
 from ...runtime import Seed, generator, progress
 from ...tables.knowledge import KnowledgeBase, check_knowledge_base
+from .clusters import narrow_cliques, reconcile_within
 from .compromise import compromise
 from .curvature import Covariance
 from .prior import with_prior
@@ -27,6 +28,8 @@ _SOLVERS = ("auto", "scaling", "lbfgs", "newton", "stochastic")
 _PASS_SECONDS = 2.5  # "auto" is exact up to this price of a pass
 _NEWTON_SECONDS = 20.0
 _FIT_SECONDS = 1200.0  # by the fixed prices, before an exact fit gives up
+_LONG_PATIENCE = 1000  # steps, for targets that are known to be reachable
+_HESSIAN_SECONDS = 0.3  # the general compromise needs hundreds of Hessians
 _EMPTY = 1e-10
 
 
@@ -99,7 +102,7 @@ def min_relative_entropy(
     with progress("Fitting", show_progress, unit=" steps") as bar:
         budget = Budget(steps, _FIT_SECONDS, bar.update)
         if family.plan:
-            fit = fit_exactly(family, *tables, tol, budget, solver)
+            family, fit = _fit_exactly(family, *tables, tol, budget, solver)
         else:
             fit = fit_by_sampling(family, *tables, tol, budget, generator(seed), n_jobs)
     report = Report(kb, _METHOD, fit.converged, tol, fit.marginals, fit.standard_errors, budget.errors)
@@ -113,27 +116,32 @@ def min_relative_entropy(
     return model
 
 
-def fit_exactly(
-    family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, solver: str = "lbfgs"
-) -> Fit:
+def _fit_exactly(
+    family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, solver: str
+) -> tuple[Family, Fit]:
     """First assume that the reconciled tables have a joint distribution, as they nearly always do."""
-    if (targets := local_targets(family.regions, given, weights, allowed)) is not None:
+    if targets := local_targets(family.regions, given, weights, allowed):
         fit = project(family, targets, tol, budget, solver)
         if fit.converged or solver == "scaling" or not budget.left:
-            return fit
+            return family, fit
+    cliques = narrow_cliques(family.layout) if Covariance(family, allowed, False).seconds > _HESSIAN_SECONDS else []
+    if cliques and (found := reconcile_within(family, cliques, given, weights, allowed)):  # large, but narrow
+        targets, narrowed = found[0], family.times(found[1])
+        narrowed.plan = exact.plan(narrowed.layout)
+        if narrowed.plan and (fit := project(narrowed, targets, tol, budget, solver, _LONG_PATIENCE)).converged:
+            return narrowed, fit
     rough = compromise(family, given, weights, allowed, tol / 2, budget, solver == "newton")
     if not rough.converged:
-        return rough
+        return family, rough
     # Its parameters are huge. Fitting its marginals afresh gives ones that can be exported and sampled.
     marginals = np.where((given > 0) | (rough.marginals > _EMPTY), rough.marginals, 0)
-    fit = project(family, Targets(marginals, marginals > 0), tol / 2, budget, solver, patience=400)
-    return fit if fit.converged else rough
+    fit = project(family, Targets(marginals, marginals > 0), tol / 2, budget, solver, _LONG_PATIENCE)
+    return family, fit if fit.converged else rough
 
 
 def _choose_plan(family: Family, allowed: Array, solver: str, memory_limit: float) -> None:
     plan = exact.plan(family.layout, _PASS_SECONDS if solver == "auto" else exact.AFFORDABLE_SECONDS, memory_limit)
-    legal = family.values(np.where(allowed, 0.0, -np.inf)) > -np.inf
-    family.plan = exact.listing(family.layout, legal, plan, memory_limit) or plan
+    family.plan = exact.listing(family.layout, family.legal(allowed), plan, memory_limit) or plan
     if not family.plan and solver != "auto":
         raise TooLargeError(
             f'The solver "{solver}" needs exact inference, which is too costly for these tables. '

@@ -70,7 +70,6 @@ class Learner:
         self.theta, self.marginals = theta_sum / (steps // 2), marginal_sum.sum(axis=0) / (steps // 2)
         self.noise = np.abs(marginal_sum[0] - marginal_sum[1]) / (steps // 2)
         self._rounds += 1
-        self.dbg = (rate / self._levelling.level, accepted / (steps // 2))
         if self._rounds >= 2 and accepted < _USELESS_JUMPS * steps / 2:
             self.mixture, self._moves = None, self._moves.but(jumps=None)
 

@@ -8,7 +8,8 @@ from ...model import Model
 from ...potential import Potential
 from ...tables.knowledge import KnowledgeBase
 from ...tables.networks import is_network, network_tables, product_of
-from ...tables.table import Table, as_tables, common_domain
+from ...tables.sources import as_tables, common_domain
+from ...tables.table import Table
 
 
 def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential | None]:

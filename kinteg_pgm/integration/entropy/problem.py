@@ -44,6 +44,15 @@ class Family:
     def values(self, theta: Array) -> Array:
         return np.concatenate([theta, self._prior]) if self.has_prior else theta
 
+    def legal(self, allowed: Array) -> Array:
+        """The allowed cells of the tables, and then the prior's that are no zeros."""
+        return np.concatenate([allowed, self._prior > -np.inf])
+
+    def times(self, factor: Potential) -> "Family":
+        """The family with one more factor in its prior. It has no plan yet."""
+        rest = self.potential(np.zeros(self.tables.size)).tables()
+        return Family(self.tables, Potential.from_tables(factor.cards, [*rest, *factor.tables()]))
+
     def potential(self, theta: Array) -> Potential:
         return Potential.from_flat(self.layout, self.values(theta))
 

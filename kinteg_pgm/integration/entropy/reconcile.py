@@ -17,8 +17,8 @@ Array = np.ndarray
 
 _MOST_STEPS = 200
 _RIDGE = 1e-11
+_FIRM_RIDGES = (1e-9, -1e-5)
 _DENSE_WORK = 10**7
-_EMPTY = 1e-10
 
 
 def local_targets(regions: Regions, given: Array, weights: Array, allowed: Array) -> Targets | None:
@@ -33,21 +33,26 @@ def reconcile(regions: Regions, given: Array, weights: Array, allowed: Array) ->
     """Minimise the weighted KL(given || table) by a primal-dual Newton method. None if that fails.
 
     At the optimum, `table * price = weight * given`, where `price` is the weight plus a gauge. An allowed cell
-    that is given as 0 has a pseudo-count that shrinks away.
+    that is given as 0 has a pseudo-count that shrinks away, and is empty if it shrinks along.
     """
     layout, gauge, filled = regions.tables, Gauge(regions), given > 0
-    price = layout.per_cell(weights / weights.min())
+    price, unobserved = layout.per_cell(weights / weights.min()), allowed & ~filled
     table = np.where(filled, given, allowed * 0.1 / layout.per_cell(layout.sizes))
-    wanted, unobserved = table * price, allowed & ~filled
-    for _ in range(_MOST_STEPS):
-        wanted[unobserved] = np.maximum((table * price)[unobserved] / 5, 1e-15)
-        price_step = gauge.solver(table / price)(wanted / price, 1)
+    wanted, earlier, shrinking = table * price, table, unobserved.any()
+    least = 1e-13 if gauge.dense else 1e-11  # below this pseudo-count, the Newton systems lose all their digits
+    for step in range(_MOST_STEPS):
+        price_step = gauge.solver(table / price)(wanted / price, 1) * (wanted > 0)
         table_step = wanted / price - table - table / price * price_step
-        settled = (np.abs(table_step) <= 1e-9 * table + 1e-13).all()
-        table = table + _room(table, table_step) * table_step
-        price = price + _room(price[allowed], price_step[allowed]) * price_step * allowed
-        if settled:
-            return Targets(layout.normalised(np.where(filled | (table > _EMPTY), table, 0)), filled)
+        if not shrinking and (np.abs(table_step) <= (1e-9 if step < 60 else 1e-7) * (table + 1e-4)).all():
+            return Targets(layout.normalised(np.maximum(table + table_step, table / 2)), filled)
+        shares = _room(table, table_step), _room(price, price_step)
+        table, price = table + shares[0] * table_step, price + shares[1] * price_step
+        if shrinking and (count := wanted[unobserved].max()) > least:
+            earlier = table if count > 100 * least else earlier
+            wanted[unobserved] = np.maximum(wanted[unobserved] * (1 - 0.9 * min(shares) ** 2), least)
+        elif shrinking and min(shares) == 1:
+            empty, shrinking = unobserved & (table < earlier / 4) & (table < 3 * least**0.5), False
+            table[empty] = wanted[empty] = 0
     return None
 
 
@@ -67,7 +72,8 @@ class Gauge:
         self._regions, tables, links = regions, regions.tables, regions.links.size
         rows = np.concatenate([regions.cells[1], links + tables.per_cell(np.arange(len(tables)))])
         columns, height = np.concatenate([regions.cells[0], np.arange(tables.size)]), links + len(tables)
-        dense = height**2 * max(height, tables.size) < _DENSE_WORK  # sparse matrices cost milliseconds to set up
+        # Sparse matrices cost milliseconds to set up.
+        self.dense = dense = height**2 * max(height, tables.size) < _DENSE_WORK
         self._sums = _ones(rows, columns, (height, tables.size), dense)  # each link's margin, and each table's total
         self._copies = _ones(np.arange(links), regions.region_cells, (height, regions.layout.size), dense)
 
@@ -101,8 +107,18 @@ def _saddle_inverse(normal: Any, copies: Any) -> Callable[[Array], Array]:
         return partial(np.linalg.solve, system)
     from scipy.sparse.linalg import splu
 
+    # Pivoting would fill the factors in. Firmer ridges make it needless, and refinement takes them out again.
     matrix = sparse.block_array([[normal, copies], [copies.T, None]], format="csc") + sparse.diags_array(ridge)
-    return splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0.01, options={"SymmetricMode": True}).solve
+    firmer = matrix + sparse.diags_array(np.repeat(_FIRM_RIDGES, copies.shape))
+    factors = splu(firmer, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+
+    def solve(right: Array) -> Array:
+        solution = factors.solve(right)
+        for _ in range(2):
+            solution += factors.solve(right - matrix @ solution)
+        return solution
+
+    return solve
 
 
 def _inverse_root(values: Array) -> Array:

@@ -10,7 +10,6 @@ from ...constraints import FOUND, Constraints
 from ...errors import ConvergenceError
 from ...layout import Scope
 from ...mcmc import Run, Scheme, Settings
-from ...potential import log
 from .clusters import reconcile_within, stuck_clusters
 from .learner import Learner
 from .problem import Budget, Family, Fit, Targets
@@ -56,25 +55,19 @@ def fit_by_sampling(
             if waited and waited % _PATIENCE == 0 and own > _OWN_MARGIN * tol:
                 errors = family.tables.per_table(np.abs(learner.marginals - targets.values), np.maximum)
                 clusters += [c for c in stuck_clusters(family.tables, errors, _OWN_MARGIN * tol) if c not in clusters]
-                tighter = reconcile_within(family.tables, clusters, given, weights, allowed) if clusters else None
-                if tighter and np.abs(tighter.values - targets.values).max() > tol / 10:
-                    targets = _reachable(family, tighter, allowed)
+                tighter = reconcile_within(family, clusters, given, weights, allowed) if clusters else None
+                if tighter and np.abs(tighter[0].values - targets.values).max() > tol / 10:
+                    targets = _reachable(family, tighter[0], allowed)
                     learner, least, waited = Learner(family, targets, rng, n_jobs), np.inf, 0
                 else:
                     learner.pace *= 0.6  # the chains may be lagging behind theta
     return fit
 
 
-import os
-import time
-
-DEBUG = os.environ.get("DEBUG")
-
-
 def _reachable(family: Family, targets: Targets, allowed: Array) -> Targets:
     """Relaxed zeros that reconciling left empty stay empty, unless together they leave no state at all."""
     empty = allowed & (targets.values == 0)
-    legal = family.values(log(targets.values > 0)) > -np.inf
+    legal = family.legal(targets.values > 0)
     if not empty.any() or Constraints(family.layout, legal).solve(np.random.default_rng(0))[0] == FOUND:
         return targets
     return Targets(family.tables.normalised(targets.values + 1e-4 * empty), targets.pinned | empty)
@@ -97,7 +90,6 @@ def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generato
     with suppress(ConvergenceError):
         run.estimate(scopes, tol / 14, least_draws=(0.4 * roughness / tol) ** 2)
     record, budget.seconds = run.record, budget.seconds - run.spent
-    DEBUG and print("   ", record.moves, record.sweeps, record.thin, record.summary.worst_r_hat, run.spent)
     learner.suspect(record.draws[-1])
     if not record.mixed:
         drawn = np.hstack(list(record.draws))
@@ -106,6 +98,5 @@ def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generato
     summary = record.summary
     marginals, errors = (np.concatenate(record.estimates(scopes, s)) for s in (summary.mean, summary.standard_error))
     cell, variation = _distances(family, learner.targets, marginals, 0.8 * errors)  # the mean size of a normal error
-    DEBUG and print(f"{time.process_time():.1f} FRESH {cell:.4f} {variation:.4f}")
     fit = Fit(learner.theta, marginals, max(cell, variation) <= tol, errors, learner.mixture)
     return fit, cell <= _FRESH_MARGIN * tol and variation <= 0.9 * tol

@@ -13,8 +13,7 @@ Array = np.ndarray
 
 def possible_cells(kb: KnowledgeBase, family: Family, allowed: Array) -> Array:
     """The allowed cells that some legal state has; without a plan, those that arc consistency leaves."""
-    theta = np.where(allowed, 0.0, -np.inf)
-    legal = family.values(theta) > -np.inf
+    legal = family.legal(allowed)
     if legal.all():
         return allowed
     if family.plan:

@@ -9,7 +9,8 @@ from typing import cast
 from ...errors import InputError, check_choice, listing
 from ...tables.domain import Domain, Label
 from ...tables.knowledge import KnowledgeBase, Weights
-from ...tables.table import Table, as_table, checked_states
+from ...tables.sources import as_table, checked_states
+from ...tables.table import Table
 from ..files import FilePath, as_path
 from .cells import tabulate
 from .forms import find_form
