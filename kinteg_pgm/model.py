@@ -15,7 +15,7 @@ from .mcmc import Mixture, Settings, anneal, estimate_log_partition
 from .potential import Potential
 from .questions import Answering, Estimate, LabelledEvidence, Mode
 from .report import Report
-from .runtime import Seed, generator
+from .runtime import Seed, building, generator
 from .tables.domain import Domain, Label
 from .tables.knowledge import KnowledgeBase
 from .tables.networks import as_network, network_tables, product_of
@@ -192,6 +192,7 @@ class Model(Answering, Displayed):
         names = [f"{domain.names[v]}_{label}" for v in wanted for label in domain.state_names[domain.names[v]]]
         return pd.DataFrame(np.minimum(shares[:, cells], 1)[pattern_of_row], df.index, names)
 
+    @building()
     def interactions(self, vacuum: LabelledEvidence = None) -> dict[tuple[Label, ...], pd.Series]:
         """The Gibbs form (JB 2.3): log-terms that vanish wherever one of their variables is in its vacuum state.
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .layout import Layout, Scope
+from .runtime import building
 
 
 class Regions:
@@ -15,6 +16,7 @@ class Regions:
     it can hold that table's margin.
     """
 
+    @building()
     def __init__(self, tables: Layout) -> None:
         self.tables = tables
         holders = _shared_sets(tables)

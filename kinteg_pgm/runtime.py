@@ -1,11 +1,12 @@
 """How work runs: compilation, threads or a cluster, seeds and progress bars."""
 
+import gc
 import os
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -44,6 +45,18 @@ def routine(function: Callable[..., Any], **options: Any) -> Any:
 def subroutine(function: Callable[..., Any]) -> Any:
     """A routine that is inlined into its callers."""
     return routine(function, forceinline=True)
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Pause the cycle collector while many small objects are made, which it would scan again and again in vain."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def generator(seed: Seed) -> np.random.Generator:

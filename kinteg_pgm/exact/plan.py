@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..layout import Layout
+from ..runtime import building
 from .order import Order, candidate_orders, cells_of
 from .program import Operand, Program
 
@@ -121,6 +122,7 @@ class Plan:
         return math.prod([self.layout.cards[v] for v in variables])
 
 
+@building()
 def plan(
     layout: Layout, seconds: float = AFFORDABLE_SECONDS, memory_limit: float = MEMORY_LIMIT, quick: bool = False
 ) -> Plan | None:

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError, check_cells
 from ..model import Model, as_model
 from ..potential import Potential, log
+from ..runtime import building
 from ..tables.domain import Domain, Label
 from .files import FilePath, read_text, replacing
 
@@ -64,6 +65,7 @@ def read_uai_evidence(path: FilePath) -> dict[int, int]:
     return evidence
 
 
+@building()
 def write_uai(model: Any, path: FilePath, evidence: Mapping[Label, Label] | None = None) -> None:
     """Write a `Model` or pgmpy model, and any evidence to `path` + ".evid".
 

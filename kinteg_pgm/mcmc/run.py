@@ -30,7 +30,7 @@ _FIRST_ROUND = 64
 _SAMPLE_R_HAT = 1.05
 _DRAWS_PER_ROUND = 512
 _MOST_RUNGS = 64
-_STATES_AT_ONCE = 2**25
+_STATES_AT_ONCE = 2**23
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import InputError, check_cells, listing
 from ..layout import Scope, code_type
-from ..runtime import on_threads
+from ..runtime import building, on_threads
 
 if TYPE_CHECKING:
     from pgmpy.factors.discrete import DiscreteFactor
@@ -124,6 +124,7 @@ class Domain:
         index = pd.MultiIndex.from_product(levels, names=names) if len(names) > 1 else levels[0].rename(names[0])
         return pd.Series(self.arranged(variables, table).ravel(), index, name="probability")
 
+    @building()
     def frame(self, columns: np.ndarray) -> pd.DataFrame:
         """Rows given as [variable, row], as categorical columns."""
         types: dict[tuple, pd.CategoricalDtype] = {}  # building one costs more than filling its column

@@ -13,6 +13,7 @@ from .. import exact
 from ..display import Displayed, counted
 from ..errors import InfeasibleError, InputError, TooLargeError, listing
 from ..layout import Layout, Scope
+from ..runtime import building
 from .conflicts import find_conflicts
 from .domain import Domain, Label, label_index
 from .networks import network_tables, product_of
@@ -67,6 +68,7 @@ class KnowledgeBase(Displayed):
     order: np.ndarray
     """`order[j]` is the place, as given, of table `j` of the layout."""
 
+    @building()
     def __init__(
         self, tables: Any, weights: Weights = None, state_names: Mapping[Label, Sequence[Label]] | None = None
     ) -> None:
@@ -115,6 +117,7 @@ class KnowledgeBase(Displayed):
         return kb
 
     @classmethod
+    @building()
     def from_pgmpy(cls, network: Any) -> "KnowledgeBase":
         """The joint table of each node of a Bayesian network with its parents, or of each factor's variables."""
         tables = network_tables(network)

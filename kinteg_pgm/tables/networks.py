@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import InputError, listing
 from ..potential import Potential
+from ..runtime import building
 from .domain import Domain
 from .sources import as_tables, common_domain
 from .table import Table
@@ -46,6 +47,7 @@ def product_of(tables: list[Table], domain: Domain | None = None) -> tuple[Domai
         return domain, Potential.from_tables(domain.cards, [(scope, np.log(values)) for scope, values in aligned])
 
 
+@building()
 def as_network(domain: Domain, potential: Potential) -> "DiscreteMarkovNetwork":
     """One factor for each variable and each scope, with one order of states."""
     from pgmpy.models import DiscreteMarkovNetwork

@@ -5,6 +5,7 @@ import numpy as np
 from ...layout import Layout
 from ...potential import log
 from ...regions import Regions
+from ...runtime import building
 
 Array = np.ndarray
 
@@ -15,6 +16,7 @@ class Peeling:
     Those that remain form cycles, and their variables start out independent.
     """
 
+    @building()
     def __init__(self, regions: Regions) -> None:
         self._tables = tables = regions.tables
         holders = [set(those) for those in tables.tables_of]

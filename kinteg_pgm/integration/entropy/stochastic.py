@@ -42,11 +42,6 @@ def fit_by_sampling(
             own = max(_distances(family, targets, learner.marginals, learner.noise))
             budget.record(targets.miss(learner.marginals).largest, own)
             least, waited = (own, 0) if own < 0.9 * least or steps < _ROUND else (least, waited + 1)
-            DEBUG and print(
-                f"{time.process_time():.1f} left {budget.seconds:.0f} own {own:.4f}",
-                np.round(learner.dbg, 3),
-                flush=True,
-            )
             last = not budget.left or waited == _LAST_PATIENCE
             if own <= _OWN_MARGIN * tol or last or (waited == _PATIENCE and own <= tol):
                 fit, settled = _check(learner, tol, budget, rng, n_jobs)
