@@ -16,6 +16,10 @@ _WORDS = (
 _TOTAL = re.compile(rf"\s*\(?(?:{_WORDS})[):]?\s*", re.IGNORECASE)
 # "All ages" is a total only if the numbers say so: "all day" and "total loss" are states.
 _PERHAPS = re.compile(rf"{_TOTAL.pattern}|\s*(?:total|both|all(?! other))\b.*|.* total\s*", re.IGNORECASE)
+# Also common answers, so one cell that happens to be the sum proves nothing.
+_WEAK = re.compile(r"\s*(?:all|both|all (?:of|the|day)\b.*)\s*", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"\W*sub-?totals?\W*", re.IGNORECASE)
+_NEAR = 0.1
 
 State = tuple[int, int]
 """An axis, and a place on it."""
@@ -30,21 +34,42 @@ def without_totals(
 ) -> Table:
     """The table without the states that are labelled as totals and are, up to rounding, the sums of the others.
 
-    Such a label without the sum stays a state. With `locate`, which says where a cell is in its file, it is an
-    error instead. The states in `keep` are never totals.
+    Such a label near the sum is an error. Far from it, it stays a state, unless there is `locate`, which says where a
+    cell is in its file. The states in `keep` are never totals.
     """
     if not any(isinstance(s, str) and _PERHAPS.fullmatch(s) for states in table.states for s in states):
         return table
     with np.errstate(all="ignore"):  # cells that are not finite are reported by the table's own check
-        totals = [state for state in _candidates(table) if state not in keep]
+        totals = [state for state in _candidates(table) if state not in keep and not _is_half(table, state)]
         while totals:
             sums, wrong = _compare(table.values, totals)
             if (state := _least_like_a_total(table.values, wrong, totals)) is None:
+                if len(totals) == 1 and _is_coincidence(table, totals[0]):
+                    raise _error(table, totals[0], sums, table.values != 0, locate, unclear=True)
                 return _without(table, totals)
-            if locate and is_total(table.states[state[0]][state[1]]):
-                raise _not_the_sum(table, state, sums, wrong, locate)
+            axis, i = state
+            label, cells = table.states[axis][i], table.values.take(i, axis)
+            near = np.abs(cells - sums.take(i, axis))[cells != 0].sum() < _NEAR * cells.sum()
+            if near or (locate and is_total(label)) or _SUBTOTAL.fullmatch(str(label)):
+                raise _error(table, state, sums, wrong, locate)
             totals.remove(state)
     return table
+
+
+def _is_weak(table: Table, state: State) -> bool:
+    axis, i = state
+    return bool(_WEAK.fullmatch(str(table.states[axis][i]))) and np.count_nonzero(table.values.take(i, axis)) == 1
+
+
+def _is_half(table: Table, state: State) -> bool:
+    """Probabilities that reach 1 only with this state need it, though it looks like the sum of the others."""
+    cell = table.values.take(state[1], state[0]).sum()
+    return _is_weak(table, state) and np.isclose(table.values.sum(), 1) and abs(2 * cell - 1) < _NEAR * cell
+
+
+def _is_coincidence(table: Table, state: State) -> bool:
+    """A sum of 1 or 100 is a second sign of a total."""
+    return _is_weak(table, state) and not np.isclose(table.values.take(state[1], state[0]).sum(), [1, 100]).any()
 
 
 def _candidates(table: Table) -> list[State]:
@@ -98,14 +123,26 @@ def _without(table: Table, totals: list[State]) -> Table:
     return table._replace(states=states, values=table.values[np.ix_(*kept)])
 
 
-def _not_the_sum(
-    table: Table, state: State, sums: np.ndarray, wrong: np.ndarray, locate: Callable[[Sequence[int]], str]
+def _error(
+    table: Table,
+    state: State,
+    sums: np.ndarray,
+    marked: np.ndarray,
+    locate: Callable[[Sequence[int]], str] | None,
+    unclear: bool = False,
 ) -> InputError:
     axis, i = state
-    index = [int(place) for place in np.unravel_index(wrong.take([i], axis).argmax(), wrong.take([i], axis).shape)]
+    index = [int(place) for place in np.unravel_index(marked.take([i], axis).argmax(), marked.take([i], axis).shape)]
     index[axis] = i
+    label = table.states[axis][i]
+    if unclear:
+        remedy = f"So {label!r} may be a total or a state. If it is a total, delete it or label it 'Total'."
+    elif _SUBTOTAL.fullmatch(str(label)):
+        remedy = "Subtotals must be removed."
+    else:
+        remedy = "Correct the counts or delete the total, and any subtotals."
     return InputError(
-        f"{locate(index)}: the cell {table.cell(index)} holds {table.values[*index]:.10g}, but the cells that "
-        f"{table.states[axis][i]!r} stands for add up to {sums[*index]:.10g}. Correct the counts or delete the "
-        "total. If it is an ordinary state, give it another label or list it in state_names."
+        f"{locate(index) if locate else table}: the cell {table.cell(index)} holds {table.values[*index]:.10g}, and "
+        f"the other states add up to {sums[*index]:.10g}. {remedy} If it is an ordinary state, give it another "
+        f"label or {'list it in state_names' if locate else 'pass the table as a DiscreteFactor'}."
     )

@@ -118,6 +118,13 @@ def test_layouts(save, text, options):
         ("young,30\nold,70\n", "line 1: .*header seems to be missing"),
         ("a\tFreq\n1\tx\t30\n2\ty\t70\n", "line 1: .*row.names=FALSE"),
         ("a,b\nx,u\ny,v\n", "line 1: .*from_data"),
+        ("age\\sex,M,F\ny,33%,68%\no,50%,50%\n", "line 1: .* 201%, .* conditional"),
+        ("x,count\nNone,30\nSome,20\nAll,51\n", "line 4: .* a total or a state.*state_names"),
+        ("x,count\nNo,30\nAll,30\n", "line 3: .* a total or a state"),
+        ("x,count\nA,300\nB,200\nAll ages,505\n", "line 4: .* holds 505"),
+        ("x,count\nA,30\nB,20\nSubtotal,50\nC,10\n", "line 4: .*Subtotals must be removed"),
+        ("age\\sex,M,F,Total,%\ny,30,20,50,62.5%\no,10,20,30,37.5%\n", "line 1: '%' .*ignore"),
+        ("age,count,moe\ny,30,2\no,70,3\n", "line 1: .*If one does, pass its name"),
         ("a,count\nx,0\n", "line 2: .*zero"),
         ("a,count\n", "line 1: no rows"),
         ("a count\nx 1\n", "line 1: .*one column"),
@@ -150,6 +157,50 @@ def test_labels_that_are_numbers_do_not_pass_for_counts(save):
     with pytest.raises(InputError, match="a='p' is listed twice"):
         read_tables(save("a,d,u,v\np,1,5,6\np,2,7,8\n"), across="c")
     assert cells(save(",,c\na,d,u,v\np,1,5,6\np,2,7,8\n"), "adc")["p", "2", "u"] == 7
+
+
+def test_row_percentages_with_totals_are_conditional(save):
+    with pytest.raises(InputError, match="conditional"):
+        read_tables(save("age\\sex,A,B,C,Total\ny,33,33,33,100\no,50,30,20,100\n"))
+
+
+def test_all_is_a_state_where_shown_or_declared(save):
+    states = {"x": ["None", "Some", "All"]}
+    assert read_tables(save("x,p\nNone,.3\nSome,.2\nAll,.5\n")).state_names == states
+    assert read_tables(save("x,n\nNone,30\nSome,20\nAll,50\n"), state_names=states).totals.tolist() == [100]
+
+
+@pytest.mark.parametrize("name", ["Percent", "Row %", "N", "code"])
+@pytest.mark.parametrize("corner", ["age\\sex", "age"])
+def test_columns_that_are_no_states(save, corner, name):
+    path = save(f"{corner},{name},M,F\ny,62,30,20\no,38,10,20\n")
+    with pytest.raises(InputError, match=f"line 1: '{name}' .*ignore"):
+        read_tables(path, across="sex")
+    assert read_tables(path, across="sex", ignore=name).totals.tolist() == [80]
+    assert read_tables(path, across="sex", state_names={"sex": [name, "M", "F"]}).totals.tolist() == [180]
+
+
+@pytest.mark.parametrize("heads", ["Y,N,Unknown", "N,S,Central", "L,N,H", "0%,under 50%,more", "A %,B %,C %"])
+def test_states_that_only_look_like_other_columns(save, heads):
+    assert read_tables(save(f"a\\b,{heads}\nx,1,2,3\ny,4,5,6\n")).state_names["b"] == heads.split(",")
+
+
+@pytest.mark.parametrize(
+    "names", ["n,0", "value,0", "weight,0", "population,0", "count,0", "frequency,people", "frequency,n"]
+)
+def test_two_columns_that_could_be_the_counts(save, names):
+    path = save(f"sex,{names}\nF,1,30\nF,2,20\nM,1,10\nM,2,40\n")
+    with pytest.raises(InputError, match="line 1: it is unclear"):
+        read_tables(path)
+    variable, count = names.split(",")
+    assert cells(path, ["sex", variable], count=count)["M", "2"] == 40
+
+
+def test_a_numeric_variable_down_is_offered_the_corner(save):
+    text = "sex,kids,no,yes\nF,0,5,6\nF,1,7,8\nM,0,1,2\nM,1,3,4\n"
+    with pytest.raises(InputError, match=r"line 3: .*kids\\car"):
+        read_tables(save(text), across="car")
+    assert cells(save(text.replace("kids", "kids\\car")), ["sex", "kids", "car"])["F", "1", "yes"] == 8
 
 
 def test_options_settle_what_is_ambiguous(save):

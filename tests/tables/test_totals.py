@@ -32,6 +32,8 @@ def test_the_margins_of_a_crosstab_are_dropped(records, down, across, options):
         ({"None": 1, "Some": 1, "All": 3}, ("None", "Some", "All")),
         ({"None": 10, "Some": 20, "All": 0}, ("None", "Some", "All")),
         ({"None": 10, "Some": 20, "All": 5, "Total": 35}, ("None", "Some", "All")),
+        ({"None": 0.3, "Some": 0.2, "All": 0.5}, ("None", "Some", "All")),
+        ({"a": 0.3, "b": 0.7, "All": 1}, ("a", "b")),
         ({"a": 10, "b": 20, "c": 30}, ("a", "b", "c")),
         ({"a": 10, "All other": 10}, ("a", "All other")),
         ({"All ages": 30, "young": 10, "old": 20}, ("young", "old")),
@@ -42,6 +44,21 @@ def test_a_total_needs_both_the_label_and_the_sum(counts, kept):
     table = as_table(pd.Series(counts).rename_axis("v"))
     assert table.states == (kept,)
     assert table.values.tolist() == [counts[state] for state in kept]
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        ({"None": 30, "Some": 20, "All": 51}, "a total or a state"),
+        ({"No": 30, "All": 30}, "a total or a state"),
+        ({"A": 300, "B": 200, "Total": 505}, "holds 505, .* add up to 500"),
+        ({"A": 300, "B": 200, "All ages": 505}, "holds 505, .* add up to 500"),
+        ({"A": 30, "B": 20, "Subtotal": 50, "C": 10}, "Subtotals must be removed"),
+    ],
+)
+def test_doubtful_totals_are_errors(counts, message):
+    with pytest.raises(InputError, match=message):
+        as_table(pd.Series(counts).rename_axis("v"))
 
 
 def test_a_true_total_crosses_a_state_named_all():

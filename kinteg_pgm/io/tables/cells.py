@@ -1,6 +1,7 @@
 """From a table's labels and counts to its array."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from .sheets import Sheet
 from .spelling import commonest, key, tidy
 
 MAX_VARIABLES = 32
+# Without digits, since "under 10%" is a state.
+_NO_STATE = re.compile(r"\D*(%|\b(per ?cent(age)?|pct)\b)\D*|proportion|count|sample size|code|id|n")
 
 
 class Side(NamedTuple):
@@ -37,8 +40,12 @@ def tabulate(name: Label, form: Form, decimal: str | None, declared: Mapping[str
         )
     if twice := [variable for variable, n in Counter(variables).items() if n > 1]:
         raise form.header.error(0, f"the header has {listing(twice)} twice. Give each variable its own name.")
+    hint = ""
+    if len(form.across) == 1:
+        _check_heads(form, declared.get(key(form.across[0]), ()))
+        hint = _as_variable(form.heads.row(0)[0], form.across[0])
     counts = read_counts(form.counts, decimal)
-    rows = _side(form.down, form.labels, across=False)
+    rows = _side(form.down, form.labels, across=False, hint=hint)
     columns = _side(form.across, form.heads, across=True)
     states = (*rows.states, *columns.states)
     shape, width = tuple(map(len, states)), math.prod(map(len, columns.states))
@@ -53,10 +60,43 @@ def tabulate(name: Label, form: Form, decimal: str | None, declared: Mapping[str
 
     listed = [(axis, declared[key(v)]) for axis, v in enumerate(variables) if key(v) in declared]
     keep = {(axis, i) for axis, keys in listed for i, state in enumerate(states[axis]) if key(state) in keys}
-    return without_totals(table, locate, keep)
+    table = without_totals(table, locate, keep)
+    if "%" in form.counts.texts[form.counts.cells.flat[counts.argmax()]]:
+        _check_percentages(table.values, form.header)
+    return table
 
 
-def _side(names: list[str], sheet: Sheet, across: bool) -> Side:
+def _check_heads(form: Form, declared: Collection[str]) -> None:
+    """Refuse columns of a crosstab whose names say that they are no states."""
+    heads = {key(head): head for head in form.heads.row(0) if not is_total(head)}
+    odd = [k for k in heads if _NO_STATE.fullmatch(k) and k not in declared]
+    others = heads.keys() - odd
+    letters = all(k.isalpha() and len(k) < 3 for k in others) and others != {"m", "f"}
+    if letters or others & {"y", "s"}:  # N is then no, north or the like
+        odd = [k for k in odd if k != "n"]
+    if odd and others:
+        raise form.heads.error(
+            0,
+            f"{listing(heads[k] for k in odd)} seems to be no state of {form.across[0]!r}. Pass such columns as "
+            f"ignore, or list true states in state_names.{_as_variable(heads[odd[0]], form.across[0])}",
+        )
+
+
+def _as_variable(head: str, across: str) -> str:
+    return f" If {head!r} is a variable, name {across!r} only after the last such column, as in {head}\\{across}."
+
+
+def _check_percentages(shares: np.ndarray, header: Sheet) -> None:
+    rounding = min(0.005 * np.count_nonzero(shares), 0.25)
+    if abs(shares.sum() - 1) > max(rounding, 0.05):
+        raise header.error(
+            0,
+            f"the percentages add up to {100 * shares.sum():.4g}%, so the table looks conditional (by row or column) "
+            "or incomplete. Give counts, or percentages of the whole table.",
+        )
+
+
+def _side(names: list[str], sheet: Sheet, across: bool, hint: str = "") -> Side:
     """Spellings of a label are one state, unless that would make two cells one."""
     typed = _completed(sheet.cells if across else sheet.cells.T, sheet.texts)
     if not typed.all():
@@ -75,7 +115,8 @@ def _side(names: list[str], sheet: Sheet, across: bool) -> Side:
         i = int(again.argmax())
         cell = ", ".join(f"{name}={text!r}" for name, text in zip(names, sheet.texts[typed[:, i]]))
         first = "" if across else f", first in line {sheet.lines[(side.places == side.places[i]).argmax()]}"
-        raise sheet.error(-1 if across else i, f"{cell} is listed twice{first}. Add those counts up, or drop one.")
+        remedy = f"{hint} Otherwise add" if hint else " Add"
+        raise sheet.error(-1 if across else i, f"{cell} is listed twice{first}.{remedy} those counts up, or drop one.")
     _check_periods(names, sheet, side, across)
     return side
 

@@ -70,6 +70,8 @@ def _long_by_name(table: Sheet, numeric: list[int], count: Collection[str]) -> F
     rivals = [c for c in beside if _tell_rows_apart(table, _others(table, [c, *named]))]
     if len(named) > 1 or (rivals and not asked):
         raise _unclear(table, sorted(named + rivals))
+    if not asked:
+        _check_later_columns(table, numeric, named[0])
     return _long(table, named[0], rivals)
 
 
@@ -89,7 +91,18 @@ def _long_by_content(table: Sheet, numeric: list[int]) -> Form | None:
             f"the counts are headed {name!r}, so the header seems to be missing or too short. "
             f"{_NAME_ALL}, or pass count={name!r}.",
         )
+    _check_later_columns(table, numeric, found[0])
     return _long(table, found[0], [])
+
+
+def _check_later_columns(table: Sheet, numeric: list[int], count: int) -> None:
+    """Counts usually come last, so an earlier `n` or `frequency` may be a variable with numbers for labels."""
+    keys = [key(name) for name in table.row(0)]
+    sure = _COUNT.fullmatch(keys[count]) and keys[count] != "frequency"
+    later = [c for c in numeric if c > count and keys[c]]
+    later = [c for c in later if not sure or keys[c] == "0" or _PERHAPS_COUNT.fullmatch(keys[c])]
+    if rivals := [c for c in later if _tell_rows_apart(table, _others(table, [c]))]:
+        raise _unclear(table, [count, *rivals])
 
 
 def _long(table: Sheet, count: int, skipped: list[int]) -> Form:
@@ -173,10 +186,11 @@ def _form(
 
 def _unclear(table: Sheet, columns: list[int]) -> Exception:
     names = table.row(0)
+    rename = "" if any(_COUNT.fullmatch(key(names[c])) for c in columns) else "name it 'count' or "
     return table.error(
         0,
-        f"it is unclear which of {listing(names[c] for c in columns)} holds the counts. If one does, name it "
-        "'count' or pass its name as count. If this is a crosstab, name the variable across in its top left cell too, "
+        f"it is unclear which of {listing(names[c] for c in columns)} holds the counts. If one does, {rename}"
+        "pass its name as count. If this is a crosstab, name the variable across in its top left cell too, "
         "as in age\\sex, or pass it as across.",
     )
 
