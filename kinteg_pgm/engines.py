@@ -8,15 +8,18 @@ from functools import cached_property
 import numpy as np
 
 from . import exact
-from .errors import InfeasibleError
+from .errors import InfeasibleError, TooLargeError
+from .exact.order import candidate_orders, cells_of
 from .layout import Scope, code_type
-from .mcmc import STANDARD_ERROR, Mixture, Record, Run, Scheme, Settings
-from .potential import Evidence, Potential
+from .mcmc import CHAINS, Mixture, Record, Run, Scheme, Settings, estimate_log_partition
+from .potential import Evidence, Potential, log
 
 Array = np.ndarray
 
 _PLANNING_SECONDS_PER_TABLE = 3e-5
 _MOST_PLANS = 256
+_TAME_DEPTH, _DEEPEST = 100, 745  # of a log-value below its table's largest
+_TAMED_CELLS = 2 * 10**7
 
 
 class Exact:
@@ -69,6 +72,31 @@ class Exact:
         done = _possible(self.run(evidence, maximise=True))
         return done.draw(1, np.random.default_rng(0))[:, 0] if done else None
 
+    def tamed(self) -> Potential:
+        """The potential, or the same distribution as conditionals if plain floats could not hold its tables.
+
+        A fit at the boundary has huge logarithms that cancel. Their exponentials would overflow.
+        """
+        potential, layout = self.potential, self.potential.layout
+        tops = layout.per_cell(layout.per_table(potential.values, np.maximum))
+        finite = potential.values > -np.inf
+        if (depth := (tops[finite] - potential.values[finite]).max(initial=0)) < _TAME_DEPTH:
+            return potential
+        orders = list(candidate_orders(layout.cards, layout.without_constants(), 2, _TAMED_CELLS))
+        cliques = {v: tuple(sorted({v, *others})) for v, others in (orders or [[]])[-1]}
+        small = orders and cells_of(orders[-1], layout.cards) <= _TAMED_CELLS
+        if small and (joints := self.marginals(list(cliques.values()), {})):
+            tables = []
+            for (v, clique), joint in zip(cliques.items(), joints):
+                joint = joint.reshape([layout.cards[u] for u in clique])
+                tables.append((clique, log(joint / np.maximum(joint.sum(clique.index(v), keepdims=True), 1e-300))))
+            return Potential.from_tables(layout.cards, tables, self.log_partition({}) or 0.0)
+        if depth > _DEEPEST:
+            raise TooLargeError(
+                f"One of the model's tables spans e^{depth:.0f}, which floats cannot hold. Smooth the tables."
+            )
+        return potential
+
     @cached_property
     def _quick_plan(self) -> exact.Plan | None:
         """A plan for the whole model, if a pass costs less than planning would."""
@@ -104,23 +132,28 @@ class Sampled:
     settings: Settings = field(default_factory=Settings)
 
     def marginals(
-        self, scopes: Sequence[Scope], evidence: Evidence, rng: np.random.Generator, error: float = STANDARD_ERROR
+        self, scopes: Sequence[Scope], evidence: Evidence, rng: np.random.Generator
     ) -> tuple[list[Array], Record]:
-        record = self._run(evidence, rng, self.settings).estimate(scopes, error)
+        record = self._run(evidence, rng, self.settings).estimate(scopes)
         return record.estimates(scopes, record.summary.mean), record
 
     def draw(self, size: int, evidence: Evidence, rng: np.random.Generator) -> tuple[Array, Record]:
         # A large sample pays for the warm-up of more chains, which keep more cores busy.
-        chains = self.settings.chains or 128 * min(8, math.ceil(size / 50_000) or 1)
+        chains = self.settings.chains or CHAINS * min(8, math.ceil(size / 50_000) or 1)
         record = self._run(evidence, rng, replace(self.settings, chains=chains)).sample(size)
         rows = record.draws.transpose(1, 0, 2).reshape(record.draws.shape[1], -1)[:, :size]
         return _with_evidence(rows, self.potential, evidence), record
 
+    def log_partition(self, evidence: Evidence, rng: np.random.Generator) -> tuple[float, float]:
+        return estimate_log_partition(self.potential.given(evidence), self._mixture(evidence), rng, self.settings)
+
     def _run(self, evidence: Evidence, rng: np.random.Generator, settings: Settings) -> Run:
-        mixture = self.mixture
-        if mixture is not None and evidence:
-            mixture = mixture.given(self.potential.layout.singles(), evidence)
-        return Run(self.potential.given(evidence), rng, settings, self.scheme, mixture)
+        return Run(self.potential.given(evidence), rng, settings, self.scheme, self._mixture(evidence))
+
+    def _mixture(self, evidence: Evidence) -> Mixture | None:
+        return (
+            self.mixture.given(self.potential.layout.singles(), evidence) if self.mixture and evidence else self.mixture
+        )
 
 
 def _with_evidence(rows: Array, potential: Potential, evidence: Evidence) -> Array:

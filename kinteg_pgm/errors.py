@@ -49,7 +49,8 @@ def check_cells(cells: int, what: str, remedy: str, limit: int = MAX_CELLS) -> N
 
 def check_count(name: str, value: Any, least: int = 0) -> int:
     """An argument that must be a whole number."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole or int(value) < least:
         raise InputError(f"{name} is {value!r}; give a whole number of at least {least}.")
     return int(value)
 

@@ -1,6 +1,5 @@
 """The labelled model: exact wherever that is affordable, and sampled beyond."""
 
-import math
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +8,9 @@ import pandas as pd
 
 from .display import Displayed, counted
 from .engines import Exact, Sampled
-from .errors import InfeasibleError, InputError
+from .errors import InfeasibleError, InputError, listing
 from .exact import MEMORY_LIMIT, Listing, Plan
-from .mcmc import Mixture, Settings, anneal, estimate_log_partition
+from .mcmc import Mixture, Settings, anneal
 from .potential import Potential
 from .questions import Answering, Estimate, LabelledEvidence, Mode
 from .report import Report
@@ -65,21 +64,12 @@ class Model(Answering, Displayed):
 
     def to_pgmpy(self) -> "DiscreteMarkovNetwork":
         """A Markov network, scaled so that pgmpy's own inference does not underflow."""
-        layout, values = self.potential.layout, self.potential.values
+        log_partition = self.log_partition() if self.exact.plan else None
+        potential = self.exact.tamed()
+        layout, values = potential.layout, potential.values
         tops = layout.per_table(values, np.maximum)
-        done = self.exact.run({})
-        excess = done.log_partition - self.potential.constant - tops.sum() if done else 0.0
-        if not math.isfinite(excess):
-            self.log_partition()  # raises, with the cause
+        excess = 0.0 if log_partition is None else log_partition - potential.constant - tops.sum()
         return as_network(self.domain, Potential(layout, values - layout.per_cell(tops + excess / len(layout))))
-
-    @property
-    def variables(self) -> list[Label]:
-        return list(self.domain.state_names)
-
-    @property
-    def state_names(self) -> dict[Label, list[Label]]:
-        return {name: list(states) for name, states in self.domain.state_names.items()}
 
     @property
     def report(self) -> Report | None:
@@ -216,9 +206,7 @@ class Model(Answering, Displayed):
         try:
             if (value := self.exact.log_partition(observed)) is not None:
                 return Estimate(value)
-            value, error = estimate_log_partition(
-                self.potential.given(observed), generator(seed), self.sampled.settings
-            )
+            value, error = self.sampled.log_partition(observed, generator(seed))
         except InfeasibleError:
             if must_be_possible:
                 raise
@@ -228,13 +216,17 @@ class Model(Answering, Displayed):
         return estimate
 
     def _encode(self, df: pd.DataFrame) -> np.ndarray:
-        """Columns that are no variables are left aside, and a variable without a column is missing."""
-        present = [v for v, name in enumerate(self.domain.names) if name in getattr(df, "columns", ())]
-        if not present:
+        """A variable without a column is missing. Then a column that is no variable may be its misspelling."""
+        domain = self.domain
+        if not isinstance(df, pd.DataFrame):
+            raise InputError(f"Expected a DataFrame of labels, not a {type(df).__name__}.")
+        absent = [name for name in domain.state_names if name not in df.columns]
+        if absent and (unknown := [name for name in df.columns if name not in domain.index]):
             raise InputError(
-                f"Expected a DataFrame with a column for some of {self.domain.describe(self.domain.unobserved({}))}."
+                f"The data has the columns {listing(unknown)}, which are no variables, and lacks {listing(absent)}. "
+                "Rename those columns, or drop them."
             )
-        return self.domain.encode(df, present)
+        return domain.encode(df, [v for v, name in enumerate(domain.names) if name in df.columns])
 
     def _patterns(self, columns: np.ndarray) -> tuple[list[dict[int, int]], np.ndarray]:
         """The distinct evidence in some rows, and which of it each row has."""

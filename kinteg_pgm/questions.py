@@ -16,7 +16,7 @@ from .errors import ConvergenceError, InfeasibleError, check_cells, check_count,
 from .layout import Scope
 from .potential import Evidence, Potential
 from .runtime import Seed, generator
-from .tables.domain import Domain, Label
+from .tables.domain import Domain, Label, Labelled
 from .tables.knowledge import KnowledgeBase
 
 LabelledEvidence = Mapping[Label, Label] | None
@@ -38,10 +38,9 @@ class Estimate(float):
     standard_error = 0.0
 
 
-class Answering:
+class Answering(Labelled):
     """Asks the exact engine, if there is one and it can afford the question, and otherwise the chains."""
 
-    domain: Domain
     potential: Potential
     kb: KnowledgeBase | None
     diagnostics: Diagnostics | None = None

@@ -82,7 +82,8 @@ class Report(Displayed):
 
     def _headline(self) -> str:
         tables = counted(len(self.kb), "table")
-        outcome = f"{tables} reproduced" if self.consistent else f"a compromise among {tables}"
+        reproduced = f"{tables} reproduced" + " to within one count" * (self.max_error > self.tol)
+        outcome = reproduced if self.consistent else f"a compromise among {tables}"
         return (
             f"{self.method.capitalize()}, {'exact' if self.standard_errors is None else 'sampled'}: "
             f"{outcome if self.converged else 'NOT converged'}, largest cell error {self.max_error:.2g}"

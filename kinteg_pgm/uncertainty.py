@@ -59,7 +59,8 @@ def bootstrap(
     resampler, rng = _Resampler(kb, records, separate), generator(seed)
     answer = partial(_answer, partial(method, **options), variables, evidence)
     estimate = answer(kb, rng)
-    seeds = rng.integers(2**63, size=check_count("replicates", replicates, 2)).tolist()
+    replicates = check_count("replicates", replicates, 2)
+    seeds = rng.integers(2**63, size=replicates).tolist()
     tasks, found = [seeds[first : first + _PER_TASK] for first in range(0, replicates, _PER_TASK)], []
     with threadpool_limits(1), progress("Refitting", show_progress, replicates, " refits") as bar:
         for first in range(0, len(tasks), _TASKS_AT_ONCE):

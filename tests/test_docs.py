@@ -21,7 +21,7 @@ matplotlib.use("agg")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_snippets(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    text, names = page.read_text(encoding="utf-8"), {}
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
         if language == "python":
             capsys.readouterr()

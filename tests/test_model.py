@@ -12,6 +12,7 @@ from pgmpy.models import DiscreteBayesianNetwork
 from pgmpy.readwrite import BIFReader
 
 import kinteg_pgm as kp
+from kinteg_pgm.potential import Potential
 from tests import reference
 from tests.reference import cards_of, full_table, joint_of, margin, model_of, random_factors, table
 
@@ -96,6 +97,18 @@ def test_the_export_does_not_underflow_in_pgmpy():
     assert answer.normalize(inplace=False).values == pytest.approx(model.query([0]).values)
 
 
+def test_huge_logarithms_that_cancel_survive_every_export(tmp_path):
+    plain = model_of([table(pair, [[1, 2], [3, 5]]) for pair in ("AB", "BC", "AC")])
+    gauge = np.array([[900.0, 900], [-900, -900]])
+    tables = [*plain.potential.tables(), ((0, 1), gauge), ((0, 2), -gauge)]
+    model = kp.Model(plain.domain, Potential.from_tables([2, 2, 2], tables))
+    kp.write_uai(model, tmp_path / "model.uai")
+    as_prior = kp.min_relative_entropy(kp.KnowledgeBase([plain.query(["B"])]), model)
+    assert joint_of(model.to_pgmpy().factors) == pytest.approx(full_table(plain))
+    for other in (kp.read_uai(tmp_path / "model.uai"), as_prior):
+        assert full_table(other) == pytest.approx(full_table(plain))
+
+
 def test_other_pgmpy_models():
     factors = [table("AB", [[1, 2], [3, 4]]), table("BC", [[5, 1], [2, 2]])]
     network = reference.network(factors)
@@ -105,6 +118,9 @@ def test_other_pgmpy_models():
     bare.add_cpds(TabularCPD("B", 2, [[0.2, 0.7], [0.8, 0.3]], ["A"], [2]))
     with pytest.raises(kp.InputError, match=r"no CPD for \['A'\]"):
         kp.Model.from_pgmpy(bare)
+    bare.add_cpds(TabularCPD("A", 2, [[0.5], [0.5]]), TabularCPD("B", 2, [[0.9, 0.1], [0.2, 0.8]], ["A"], [2]))
+    with pytest.raises(kp.InputError, match=r"CPD of 'B' sums to .* transposed"):
+        kp.GibbsSampler(bare)
 
 
 def test_predict_probability_equals_pgmpys(data):
@@ -138,6 +154,7 @@ def test_impossible_rows_have_no_probability():
         (lambda m: m.sample(2.5), kp.InputError, "size is 2.5"),
         (lambda m: m.sample(1, seed="x"), kp.InputError, "seed is 'x'"),
         (lambda m: m.log_probability(pd.DataFrame({0: [7]})), kp.InputError, "no state 7"),
+        (lambda m: m.predict_probability(pd.DataFrame({"0": [1], 1: [1]})), kp.InputError, "columns '0', which"),
         (lambda m: m.query(range(50)), kp.TooLargeError, "fewer variables"),
         (lambda m: m.sample(10**12), kp.TooLargeError, "in parts"),
         (lambda m: kp.GibbsSampler(m).sample(1, chains=10**12), kp.TooLargeError, "fewer chains"),

@@ -85,6 +85,8 @@ def integrate(
     }
     for name in (name for other in own.keys() - {method} for name, value in own[other].items() if value is not None):
         raise InputError(f"--{name} does not apply to --method {method}. Leave one of them out.")
+    if output and output.suffix.lower() in (".csv", ".tsv", ".txt", ".xlsx", ".uai"):
+        raise InputError(f"--output is {output}, but a saved model is no {output.suffix} file. Name it *.kinteg.")
     if given and not query:
         raise InputError("--given needs a --query. Name the variable to ask about.")
     if output and any(output.exists() and output.samefile(file) for file in files + (prior or []) if file.exists()):

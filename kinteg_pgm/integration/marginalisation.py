@@ -40,7 +40,7 @@ def marginalisation_matrix(
     >>> marginalisation_matrix(5, 3, 2).shape
     (90, 243)
     """
-    cards = _cards(check_count("variables", variables, 1), states)
+    cards = _cards(variables := check_count("variables", variables, 1), states)
     events = math.prod(cards)
     if isinstance(scopes, Integral):
         check_cells(math.comb(variables, check_count("scopes", scopes, 1)) * events, *_TOO_LARGE)

@@ -72,7 +72,7 @@ def write_uai(model: Any, path: FilePath, evidence: Mapping[Label, Label] | None
     The format has no labels: variables and states are numbered as in `variables` and `state_names`.
     """
     model = as_model(model)
-    domain, potential = model.domain, model.potential
+    domain, potential = model.domain, model.exact.tamed()
     place = {v: i for i, v in enumerate(domain.unobserved({}))}
     observed = [n for v, s in domain.evidence(evidence).items() for n in (place[v], domain.shown[v].index(s))]
     lines: list[list[Any]] = [["MARKOV"], [len(place)], [domain.cards[v] for v in place], [len(potential.layout)]]

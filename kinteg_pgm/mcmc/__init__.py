@@ -1,13 +1,15 @@
 """Markov chain Monte Carlo, on integer variables."""
 
 from .annealing import Schedule, anneal
+from .diagnostics import Record
 from .jumps import Mixture
 from .moves import Scheme
 from .partition import estimate_log_partition
-from .run import STANDARD_ERROR, Record, Run, Settings
+from .run import Run
+from .settings import CHAINS, Settings
 
 __all__ = [
-    "STANDARD_ERROR",
+    "CHAINS",
     "Mixture",
     "Record",
     "Run",

@@ -10,7 +10,7 @@ from ..runtime import kernel, on_threads, progress
 from .chains import Chains
 from .grouping import NARROW, choose_blocks
 from .moves import Moves, Scheme
-from .run import CHAINS, Settings
+from .settings import CHAINS, Settings
 from .starts import find_starts
 from .tempering import heat
 

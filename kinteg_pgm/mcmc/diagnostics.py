@@ -1,11 +1,14 @@
 """How well chains agree: split R-hat, effective sample size and standard errors, for every cell."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..errors import check_cells
-from ..layout import Layout
+from ..layout import Layout, Scope
 from ..runtime import bare_kernel
 from .lanes import LANES
 
@@ -71,6 +74,44 @@ class Summary:
     def constant(self) -> Array:
         """For each table, whether all draws are in one cell."""
         return self.layout.per_table(self.mean, np.maximum) == 1
+
+
+@dataclass
+class Record:
+    """What a run did. `draws` is [draw, variable, chain]: all of a sample, or the last of a query."""
+
+    singles: Layout
+    draws: Array
+    may_be_constant: Array
+    moves: list[str]
+    burn_in: int
+    thin: int
+    sweeps: int
+    mixed: bool
+    counted: Summary | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Its first tables are the single variables."""
+        if self.counted is not None:
+            return self.counted
+        counts = Counts(self.singles, self.draws.shape[2], len(self.draws))
+        counts.add(self.draws)
+        return Summary(counts)
+
+    def estimates(self, scopes: Sequence[Scope], statistic: Array) -> list[Array]:
+        """One of the summary's statistics, for the cells of each scope."""
+        layout = self.summary.layout
+        return [statistic[layout.spans[layout.place[scope]]] for scope in scopes]
+
+    @property
+    def frozen(self) -> Array:
+        """The variables that never moved, with nothing to show that they should not."""
+        return self.summary.constant[: len(self.singles)] & ~self.may_be_constant
+
+    @property
+    def converged(self) -> bool:
+        return self.mixed or (self.summary.worst_r_hat < R_HAT_LIMIT and not self.frozen.any())
 
 
 def _moments(counts: Array, length: int) -> tuple[Array, Array]:

@@ -41,6 +41,12 @@ class Mixture(NamedTuple):
         weights = np.exp(logs - logs.max()) + 1e-4
         return Mixture(shares[kept], weights / weights.sum())
 
+    def log_density(self, singles: Layout, rows: Array) -> Array:
+        from scipy.special import logsumexp
+
+        logs = np.log(self.shares, dtype=np.float32)
+        return logsumexp(sum(logs[cells] for cells in singles.locate(rows)) + np.log(self.weights), axis=1)
+
     def draw(self, singles: Layout, size: int, rng: np.random.Generator) -> Array:
         """Rows as [variable, row]."""
         components = rng.choice(len(self.weights), size, p=self.weights)

@@ -39,11 +39,8 @@ def with_traps(mixture: Mixture, potential: Potential, rows: Array) -> tuple[Mix
 
     Then chains leave a trap that has little mass, and fill one that has much. Also gives a row of each trap.
     """
-    from scipy.special import logsumexp
-
     singles = potential.layout.singles()
-    logs = np.log(mixture.shares, dtype=np.float32)
-    proposed = logsumexp(sum(logs[cells] for cells in singles.locate(rows)) + np.log(mixture.weights), axis=1)
+    proposed = mixture.log_density(singles, rows)
     rows = rows[:, np.argsort(proposed - potential.log_weight(rows), kind="stable")[: max(1, rows.shape[1] // 4)]]
     shares, distances, seeds = np.full((singles.size, LANES), 0.01), np.full(rows.shape[1], len(rows)), []
     for k in range(LANES):  # in turn, the worst row that is unlike those before, and the most unlike

@@ -1,4 +1,4 @@
-"""The partition function beyond exact reach, by annealed importance sampling (Neal, 2001)."""
+"""The partition function beyond exact reach, by bridge sampling or annealed importance sampling."""
 
 import math
 from functools import partial
@@ -9,9 +9,11 @@ from ..errors import ConvergenceError
 from ..potential import Potential
 from ..runtime import bare_kernel, on_workers, progress
 from .chains import Chains, Group
+from .jumps import Mixture
 from .lanes import LANES, load, store
 from .moves import Moves, Scheme
-from .run import SECONDS, Settings
+from .run import Run
+from .settings import SECONDS, Settings
 from .single import gibbs_sweep
 from .sites import Scratch, Sites, scratch_for, total_energy
 from .starts import find_starts
@@ -19,12 +21,41 @@ from .tempering import Heat, heat
 
 Array = np.ndarray
 
-_CHAINS = 512
+_CHAINS, _BRIDGE_ROWS = 512, 20_000
 _GOOD_ERROR, _WORST_ERROR = 0.02, 0.15
 
 
-def estimate_log_partition(potential: Potential, rng: np.random.Generator, settings: Settings) -> tuple[float, float]:
-    """An estimate and its standard error. The path gets longer until two lengths agree."""
+def estimate_log_partition(
+    potential: Potential, mixture: Mixture | None, rng: np.random.Generator, settings: Settings
+) -> tuple[float, float]:
+    """An estimate and its standard error."""
+    if mixture is not None and (found := _bridged(potential, mixture, rng, settings))[1] < _WORST_ERROR:
+        return found
+    return _annealed(potential, rng, settings)
+
+
+def _bridged(
+    potential: Potential, mixture: Mixture, rng: np.random.Generator, settings: Settings
+) -> tuple[float, float]:
+    """Bennett's method: the mixture is normalised, and overlaps the model in all its modes."""
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    singles, record = potential.layout.singles(), Run(potential, rng, settings, Scheme(), mixture).sample(_BRIDGE_ROWS)
+    own = np.hstack(list(record.draws))
+    ours, theirs = (
+        potential.log_weight(rows) - mixture.log_density(singles, rows)
+        for rows in (own, mixture.draw(singles, own.shape[1], rng))
+    )
+    if theirs.max() < ours.min():
+        return math.nan, math.inf
+    value = brentq(lambda z: expit(z - ours).mean() - expit(theirs - z).mean(), ours.min() - 50, ours.max() + 50)
+    by_chain, shares = expit(value - ours).reshape(len(record.draws), -1).mean(axis=0), expit(theirs - value)
+    return value, math.sqrt(sum(part.var(ddof=1) / len(part) / part.mean() ** 2 for part in (by_chain, shares)))
+
+
+def _annealed(potential: Potential, rng: np.random.Generator, settings: Settings) -> tuple[float, float]:
+    """Neal's method, on ever longer paths until two agree."""
     find_starts(potential, 1, rng)  # raises if no state is possible
     moves, cards = Moves(potential, Scheme()), np.array(potential.cards)
     base = potential.constant + moves.layout.tops(potential.values).sum() + np.log(cards).sum()

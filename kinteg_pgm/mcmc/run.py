@@ -2,90 +2,32 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ..errors import ConvergenceError, TooLargeError, check_cells, check_count
+from ..errors import ConvergenceError, TooLargeError, check_cells
 from ..layout import Layout, Scope
 from ..potential import Potential
 from ..runtime import progress
 from .chains import Chains
-from .diagnostics import R_HAT_LIMIT, Counts, Summary
+from .diagnostics import R_HAT_LIMIT, Counts, Record, Summary
 from .grouping import NARROW, WIDE, choose_blocks, order_of
 from .jumps import Mixture, compile_jumps
 from .mixtures import with_traps
 from .moves import Moves, Scheme
+from .settings import CHAINS, Settings
 from .starts import find_starts
 from .tempering import heat, respaced
 
 Array = np.ndarray
 
-CHAINS = 128
 STANDARD_ERROR = 0.002
-SECONDS = 70.0  # of one core, by the fixed prices, before a run gives up
 _LEAST_SWEEPS = 8192  # a model so large that these take longer still gets them
 _FIRST_ROUND = 64
 _SAMPLE_R_HAT = 1.05
 _DRAWS_PER_ROUND = 512
 _MOST_RUNGS = 64
 _STATES_AT_ONCE = 2**23
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What is None is chosen from the diagnostics. What is given is run as given."""
-
-    chains: int | None = None
-    burn_in: int | None = None
-    thin: int | None = None
-    n_jobs: int = -1
-    show_progress: bool = True
-    seconds: float = SECONDS
-
-    def __post_init__(self) -> None:
-        for name, least in [("chains", 1), ("burn_in", 0), ("thin", 1)]:
-            if getattr(self, name) is not None:
-                check_count(name, getattr(self, name), least)
-
-
-@dataclass
-class Record:
-    """What a run did. `draws` is [draw, variable, chain]: all of a sample, or the last of a query."""
-
-    singles: Layout
-    draws: Array
-    may_be_constant: Array
-    moves: list[str]
-    burn_in: int
-    thin: int
-    sweeps: int
-    mixed: bool
-    counted: Summary | None = None
-
-    @cached_property
-    def summary(self) -> Summary:
-        """Its first tables are the single variables."""
-        if self.counted is not None:
-            return self.counted
-        counts = Counts(self.singles, self.draws.shape[2], len(self.draws))
-        counts.add(self.draws)
-        return Summary(counts)
-
-    def estimates(self, scopes: Sequence[Scope], statistic: Array) -> list[Array]:
-        """One of the summary's statistics, for the cells of each scope."""
-        layout = self.summary.layout
-        return [statistic[layout.spans[layout.place[scope]]] for scope in scopes]
-
-    @property
-    def frozen(self) -> Array:
-        """The variables that never moved, with nothing to show that they should not."""
-        return self.summary.constant[: len(self.singles)] & ~self.may_be_constant
-
-    @property
-    def converged(self) -> bool:
-        return self.mixed or (self.summary.worst_r_hat < R_HAT_LIMIT and not self.frozen.any())
 
 
 class Run:

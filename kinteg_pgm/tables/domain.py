@@ -160,6 +160,20 @@ class Domain:
         return columns.take(firsts, axis=1), inverse.ravel(), repeats.astype(float)
 
 
+class Labelled:
+    """Something over a domain."""
+
+    domain: Domain
+
+    @property
+    def variables(self) -> list[Label]:
+        return list(self.domain.state_names)
+
+    @property
+    def state_names(self) -> dict[Label, list[Label]]:
+        return {name: list(states) for name, states in self.domain.state_names.items()}
+
+
 def label_index(labels: Iterable[Label]) -> pd.Index:
     """An index that keeps each label as it is: tuples stay tuples, and 1 beside 2.5 stays whole."""
     labels = list(labels)

@@ -15,7 +15,7 @@ from ..errors import InfeasibleError, InputError, TooLargeError, listing
 from ..layout import Layout, Scope
 from ..runtime import building
 from .conflicts import find_conflicts
-from .domain import Domain, Label, label_index
+from .domain import Domain, Label, Labelled, label_index
 from .networks import network_tables, product_of
 from .sources import as_tables, common_domain, default_names
 from .tally import tally
@@ -28,7 +28,7 @@ MAX_EDGES = 20_000_000
 Weights = Sequence[float] | Mapping[Label, float] | np.ndarray | None
 
 
-class KnowledgeBase(Displayed):
+class KnowledgeBase(Labelled, Displayed):
     """Joint tables over small sets of labelled variables, matched by name and label.
 
     Parameters
@@ -49,7 +49,6 @@ class KnowledgeBase(Displayed):
     {'age': ['young', 'old']}
     """
 
-    domain: Domain
     declared: Mapping[Label, Sequence[Label]] | None = None
     smoothing: float | None = None
     """None unless `from_data` tallied the tables."""
@@ -140,14 +139,6 @@ class KnowledgeBase(Displayed):
 
     def __len__(self) -> int:
         return len(self.names)
-
-    @property
-    def variables(self) -> list[Label]:
-        return list(self.domain.state_names)
-
-    @property
-    def state_names(self) -> dict[Label, list[Label]]:
-        return {name: list(states) for name, states in self.domain.state_names.items()}
 
     @property
     def factors(self) -> "list[DiscreteFactor]":
@@ -257,6 +248,8 @@ class KnowledgeBase(Displayed):
         return self.totals.copy()
 
     def _checked(self, weights: Any) -> np.ndarray:
+        if isinstance(weights, pd.Series) and not isinstance(weights.index, pd.RangeIndex):
+            weights = weights.to_dict()
         if isinstance(weights, Mapping):
             if odd := set(weights) ^ set(self.names):
                 raise InputError(

@@ -22,17 +22,28 @@ def is_network(source: Any) -> bool:
 def network_tables(network: Any) -> list[Table]:
     """The checked factors of a Bayesian network, Markov network, factor graph or junction tree."""
     if not is_network(network):
-        raise InputError(f"Expected a discrete pgmpy model, not a {type(network).__name__}.")
+        raise InputError(
+            f"Expected a Model or a discrete pgmpy model, not a {type(network).__name__}. "
+            "min_relative_entropy and barycenter make a Model from a KnowledgeBase."
+        )
     directed = hasattr(network, "cpds")
     factors = network.cpds if directed else network.factors
     tables = as_tables(factors)
+    if not tables:
+        raise InputError("The network has no CPDs or factors. Add them first.")
+    for table in tables if directed else ():
+        if np.abs((sums := table.values.sum(axis=0)) - 1).max() > 0.01:  # pgmpy's own tolerance
+            raise InputError(
+                f"A column of the CPD of {table.variables[0]!r} sums to {sums.flat[np.abs(sums - 1).argmax()]:.4g}, "
+                "and each must sum to 1. Check whether the CPD is transposed."
+            )
     covered = {name for table in tables for name in table.variables[: 1 if directed else None]}
     nodes: list[Any]
     if hasattr(network, "get_variable_nodes"):  # a factor graph has nodes for its factors too, in several forms
         nodes = []
     else:  # a cluster graph's nodes are sets of variables
         nodes = [v for node in network.nodes for v in (node if hasattr(network, "clique_beliefs") else [node])]
-    if (bare := [node for node in nodes if node not in covered]) or not tables:
+    if bare := [node for node in nodes if node not in covered]:
         raise InputError(
             f"The network has no {'CPD' if directed else 'factor'} for [{listing(bare)}]. Add one for each."
         )

@@ -107,7 +107,7 @@ def _rounds_to(whole: int, sums: list[float], values: np.ndarray, cells: int) ->
     """Whether rounding each of `cells` values to the digits shown explains how far the sums are off."""
     off = np.abs(np.array(sums) - whole)
     digits = next((d for d in range(7) if np.allclose(values, values.round(d), rtol=0, atol=1e-9)), 6)
-    if digits == 0 and np.median(off) > 0:  # counts that merely lie near 100
+    if digits == 0 and off.min() > 0 and len(sums) < 3:  # counts that merely lie near 100
         return False
     return bool(off.max() <= (cells - 1) / 2 * 10.0**-digits + 1e-6 * whole)
 

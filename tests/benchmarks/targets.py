@@ -41,7 +41,7 @@ def covers(rng):
         seconds, cover = warm(
             partial(kp.minimal_cover, kp.KnowledgeBase([table(s, np.ones([2] * len(s))) for s in scopes]))
         )
-        row(f"Cover of {name}", duration(seconds), cover)
+        row(f"Cover of {name}", duration(seconds), repr(cover).splitlines()[0])
 
 
 def barycenters(rng):

@@ -83,7 +83,8 @@ def test_formulas_stay_text(kinteg):
         ("integrate ab.csv --weights x -o old", "--weights is 'x'"),
         ("integrate ab.csv --method barycenter --zeros relax", "--zeros does not apply"),
         ("integrate ab.csv zero.csv -o old", "--zeros relax"),
-        ("integrate ab.csv -o ab.csv", "also an input"),
+        ("integrate ab.csv -o ab.csv", "no .csv file"),
+        ("integrate ab.csv --prior old -o old", "also an input"),
         ("sample ab.csv -o old", "no saved model"),
     ],
 )

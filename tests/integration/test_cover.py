@@ -186,9 +186,9 @@ print(minimal_cover(KnowledgeBase.from_data(records, [(str(a), str(b)) for a, b 
 
 def test_a_cover_is_frozen_and_shown_briefly():
     cover = Cover([[i] for i in range(1_000)], 1_000)
-    assert repr(cover) == "Cover(1,000 families, lower bound 1,000, gap 0: proved minimal)"
-    assert repr(cover) in cover._repr_html_()
-    assert "990 more" in cover._repr_html_()
+    headline, *rows = repr(cover).splitlines()
+    assert headline == "Cover of 1,000 families, lower bound 1,000, gap 0: proved minimal" and len(rows) < 30
+    assert headline in cover._repr_html_()
     with pytest.raises(dataclasses.FrozenInstanceError):
         cover.lower_bound = 1
 

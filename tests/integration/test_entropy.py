@@ -152,6 +152,20 @@ def test_a_tree_of_ten_thousand_conflicting_tables():
     assert len(model.report.history) == 1
 
 
+def test_all_pairs_of_eleven_that_conflict_wildly():
+    rng = np.random.default_rng(0)
+    factors = [
+        table(pair, rng.dirichlet(np.full(9, 0.6)).reshape(3, 3)) for pair in itertools.combinations(range(11), 2)
+    ]
+    model = kp.min_relative_entropy(kp.KnowledgeBase(factors))
+    # At the optimum, no single state can lower the loss.
+    gains = sum(
+        reference.spread(f.values / model.query(f.variables).values, f.variables, dict.fromkeys(range(11), 3))
+        for f in factors
+    )
+    assert gains.max() / len(factors) == pytest.approx(1, abs=1e-4)
+
+
 def test_hundreds_of_separate_problems_without_a_joint():
     rng, scopes = np.random.default_rng(0), list(itertools.combinations(range(3), 2))
     parts = [

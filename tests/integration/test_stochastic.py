@@ -21,7 +21,10 @@ def check_against_exact(kb, **options):
 def test_forced_on_real_tables(data, name, columns):
     records = pd.read_csv(data / "records" / f"{name}.csv").iloc[:, columns]
     model, exact = check_against_exact(kp.KnowledgeBase.from_data(records))
-    sampler = kp.GibbsSampler(model)
+    sampler, truth = kp.GibbsSampler(model), model.log_partition()
+    model.memory_limit = 0
+    estimate = model.log_partition(seed=0)
+    assert abs(estimate - truth) < 4 * estimate.standard_error < 0.1
     for asked, given in [(0, 3), (9, 2), (5, 14)]:
         variables, evidence = [records.columns[asked]], {records.columns[given]: records.iloc[:, given].mode()[0]}
         gaps = np.abs(sampler.query(variables, evidence, seed=0).values - exact.query(variables, evidence).values)

@@ -60,6 +60,12 @@ def test_categories_keep_their_order_and_unused_states():
     assert kp.KnowledgeBase.from_data(records, 1).factors[0].values.tolist() == [0.5, 0, 0.5]
 
 
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_weights_go_by_name(form):
+    kb = kp.KnowledgeBase({"p": table("A", [3, 7]), "q": table("A", [6, 4])}, form({"q": 1, "p": 9}))
+    assert kb.weights.tolist() == [9, 1]
+
+
 def test_different_states_need_declaring():
     tables = {"all": pd.Series({"a": 1, "b": 3}).rename_axis("X"), "few": pd.Series({"b": 4}).rename_axis("X")}
     with pytest.raises(kp.InputError, match=r"'all' and 'few' list different states for 'X'.*'a'.*state_names"):

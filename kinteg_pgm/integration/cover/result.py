@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from html import escape
 from numbers import Integral
 from typing import Any
 
+import pandas as pd
+
+from ...display import Displayed
 from ...errors import InputError, listing
 from ...tables.knowledge import KnowledgeBase
 
-_SHOWN = 10
-
 
 @dataclass(frozen=True, repr=False)
-class Cover:
+class Cover(Displayed):
     """A partition of the tables into families, in each of which no two tables share a variable."""
 
     families: list[list[int]]
@@ -31,20 +31,14 @@ class Cover:
         """Whether the cover is proved minimal."""
         return self.gap == 0
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         count = f"{len(self.families):,} {'family' if len(self.families) == 1 else 'families'}"
         verdict = "proved minimal" if self.optimal else "not proved minimal"
-        return f"Cover({count}, lower bound {self.lower_bound:,}, gap {self.gap:,}: {verdict})"
+        return f"Cover of {count}, lower bound {self.lower_bound:,}, gap {self.gap:,}: {verdict}"
 
-    def _repr_html_(self) -> str:
-        rows = [
-            f"<tr><th>{i}</th><td>{len(family):,}</td><td>{escape(listing(family))}</td></tr>"
-            for i, family in enumerate(self.families[:_SHOWN])
-        ]
-        if len(self.families) > _SHOWN:
-            rows.append(f'<tr><td colspan="3">and {len(self.families) - _SHOWN:,} more</td></tr>')
-        head = "<tr><th>family</th><th>size</th><th>tables</th></tr>"
-        return f"<table><caption>{self!r}</caption>{head}{''.join(rows)}</table>"
+    def _details(self) -> pd.DataFrame:
+        rows = [(len(family), listing(family)) for family in self.families]
+        return pd.DataFrame(rows, columns=["size", "tables"]).rename_axis("family")
 
 
 def checked_families(kb: KnowledgeBase, cover: Cover | Iterable[Iterable[int]]) -> list[list[int]]:

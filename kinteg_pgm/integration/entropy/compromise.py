@@ -69,7 +69,8 @@ class _Stage:
         return 0.9 / max((-direction / (self._strengths + shift)).max(), 1e-300)
 
     def extra_curvature(self, point: Point) -> Array:
-        return self._targets(point.shift) / (self._strengths + point.shift)
+        """A marginal above its target shows where that is heading, which keeps steps clear of the pole."""
+        return np.maximum(self._targets(point.shift), point.marginals * self.moving) / (self._strengths + point.shift)
 
     def rough_inverse(self, point: Point) -> Inverse:
         """The covariance is flat along gauges, so those are solved for exactly and the rest is whitened."""

@@ -38,10 +38,13 @@ class Covariance:
             seconds + size**3 * _SECONDS_PER_MULTIPLICATION / 2 + 1e-4 if size <= MOST_DENSE_CELLS else np.inf
         )
 
-    def inverse(self, theta: Array, marginals: Array, extra: Array) -> Inverse:
-        """At theta, with `extra` added to the diagonal."""
-        cells, matrix = self._cells, self._measure(theta, marginals)
-        scale = np.sqrt(marginals[cells] + extra[cells])
+    def measure(self, theta: Array, marginals: Array) -> None:
+        self._matrix, self._marginals = self._measure(theta, marginals), marginals
+
+    def inverse(self, extra: Array) -> Inverse:
+        """Of the last measurement, with `extra` added to the diagonal."""
+        cells, matrix = self._cells, self._matrix.copy()
+        scale = np.sqrt(self._marginals[cells] + extra[cells])
         diagonal = (matrix.diagonal() + extra[cells]) / scale**2
         matrix /= np.outer(scale, scale)
         for power in range(self._least_ridge, 3):  # the cells are linearly dependent, so rounding matters

@@ -65,9 +65,12 @@ def minimise(dual: Dual, point: Point, tol: float, budget: Budget, measure: int,
             return best
         overdue = _EAGERNESS * unmeasured * step_seconds > covariance.seconds and unmeasured >= (3 if measured else 40)
         if measure == ALWAYS or overdue or (measure == AT_ONCE and not measured and covariance.seconds < np.inf):
-            measured = covariance.inverse(dual.centre + point.shift, point.marginals, dual.extra_curvature(point))
+            covariance.measure(dual.centre + point.shift, point.marginals)
+            measured = covariance.inverse(extra := dual.extra_curvature(point))
             budget.seconds -= covariance.seconds
             memory.count = unmeasured = 0
+        elif measured and measure == AT_ONCE and not np.allclose(extra, dual.extra_curvature(point), 0.3, 0):
+            measured, memory.count = covariance.inverse(extra := dual.extra_curvature(point)), 0
         direction = memory.direction(point.gradient, measured or dual.rough_inverse(point), rescale=not measured)
         budget.seconds -= step_seconds
         unmeasured += 1

@@ -88,7 +88,7 @@ def min_relative_entropy(
     check_choice("solver", solver, _SOLVERS)
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
         raise InputError(f"tol is {tol!r}; give a number between 0 and 1.")
-    steps = check_count("max_iter", max_iter, 1)
+    steps, seed = check_count("max_iter", max_iter, 1), None if seed is None else generator(seed)
     options: dict[str, Any] = {"memory_limit": memory_limit, "n_jobs": n_jobs, "show_progress": show_progress}
     kb, potential = with_prior(kb, prior)
     family, allowed = Family(kb.layout, potential), (kb.probabilities > 0) | (zeros == "relax")
@@ -110,7 +110,7 @@ def min_relative_entropy(
     if not fit.converged:
         raise ConvergenceError(
             f"The fit did not reach the tolerance {tol:g} in {len(budget.errors):,} steps, and is up to "
-            f"{report.max_error:.2g} from the tables. {_advice(solver, family)} The error's .model is the best so far.",
+            f"{report.max_error:.2g} from the tables. {_advice(solver, fit)} The error's .model is the best so far.",
             model,
         )
     return model
@@ -153,9 +153,12 @@ def _choose_plan(family: Family, allowed: Array, solver: str, memory_limit: floa
         )
 
 
-def _advice(solver: str, family: Family) -> str:
+def _advice(solver: str, fit: Fit) -> str:
     if solver in ("scaling", "newton"):
         return 'Tables that conflict, or that force zeros, need solver="lbfgs".'
-    return "Smooth the tables, or raise tol" + (
-        " or max_iter." if family.plan else ", or memory_limit for an exact fit."
-    )
+    if not fit.mixed:
+        return (
+            "The model has modes that chains do not move between, as when many variables follow a few strong "
+            "classes. Fit each class apart, smooth the tables heavily, or use fewer variables."
+        )
+    return "Smooth the tables, or raise tol or max_iter."

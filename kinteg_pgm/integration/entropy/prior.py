@@ -27,7 +27,7 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
 
 def _tables(prior: Any) -> list[Table]:
     if isinstance(prior, Model):
-        parts = [(scope, np.exp(table - max(table.max(), -1e300))) for scope, table in prior.potential.tables()]
+        parts = [(scope, np.exp(table - max(table.max(), -1e300))) for scope, table in prior.exact.tamed().tables()]
     elif isinstance(prior, KnowledgeBase):
         parts = [(scope, prior.table(i)) for i, scope in enumerate(prior.scopes)]
     else:

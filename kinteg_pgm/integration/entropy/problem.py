@@ -129,3 +129,8 @@ class Fit(NamedTuple):
     converged: bool
     standard_errors: Array | None = None
     mixture: Mixture | None = None
+
+    @property
+    def mixed(self) -> bool:
+        """False if fresh chains did not agree, so that the marginals have no standard errors."""
+        return self.standard_errors is None or not np.isnan(self.standard_errors[0])

@@ -20,6 +20,7 @@ Array = np.ndarray
 _SECONDS = 400.0  # of one core, by the fixed prices
 _FIRST_ROUNDS, _ROUND = (40, 40, 80, 160), 300
 _PATIENCE, _LAST_PATIENCE = 3, 15  # rounds without a new best, before a change of tack and before giving up
+_MOST_UNMIXED = 3  # checks in which fresh chains may fail to mix
 _CHECK_SECONDS = 30.0
 # Shares of the tolerance to aim at in the fit and in its check, so that a user's noisy sample is within it too.
 _OWN_MARGIN, _FRESH_MARGIN = 0.35, 0.5
@@ -36,6 +37,7 @@ def fit_by_sampling(
     budget.seconds, targets, clusters = _SECONDS, _reachable(family, targets, allowed), list[Scope]()
     with threadpool_limits(1):  # the chains fill the cores, and sums must not depend on their number
         learner, least, waited = Learner(family, targets, rng, n_jobs), np.inf, 0
+        near_misses = unmixed = 0
         for steps in chain(_FIRST_ROUNDS, repeat(_ROUND)):
             learner.learn(steps)
             budget.seconds -= (steps + 100) * learner.step_seconds
@@ -45,8 +47,10 @@ def fit_by_sampling(
             last = not budget.left or waited == _LAST_PATIENCE
             if own <= _OWN_MARGIN * tol or last or (waited == _PATIENCE and own <= tol):
                 fit, settled = _check(learner, tol, budget, rng, n_jobs)
-                if settled or last or (fit.converged and waited >= _PATIENCE):
+                near_misses, unmixed = near_misses + fit.converged, unmixed + (not fit.mixed)
+                if settled or last or (fit.converged and near_misses > 1) or unmixed == _MOST_UNMIXED:
                     break
+                learner.pace *= 0.5  # a theta that swings widely has an average with other marginals
             if waited and waited % _PATIENCE == 0 and own > _OWN_MARGIN * tol:
                 errors = family.tables.per_table(np.abs(learner.marginals - targets.values), np.maximum)
                 clusters += [c for c in stuck_clusters(family.tables, errors, _OWN_MARGIN * tol) if c not in clusters]

@@ -1,31 +1,15 @@
 """Counts as people write them: 1,234.5 or 1.234,5 or 1 234,5 or 12%."""
 
-import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from .sheets import Sheet
-
-_GAPS = " '\u2019\u00a0\u2009\u202f"
-_OTHER = {".": ",", ",": "."}
-_NUMBER = {
-    mark: re.compile(
-        rf"\s*\+?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GAPS}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][-+]?\d+)?(?:\s?%)?\s*"
-    )
-    for mark, other in _OTHER.items()
-}
+from .numbers import GAPS, NUMBER, OTHER, is_number
+from .sheets import Sheet
 
 
-def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
-
-
-def read_counts(block: "Sheet", decimal: str | None) -> np.ndarray:
+def read_counts(block: Sheet, decimal: str | None) -> np.ndarray:
     """The numbers in a block of cells, which must all use one decimal mark."""
     codes, used = pd.factorize(block.cells.ravel())
     texts = block.texts[used].tolist()
@@ -34,7 +18,7 @@ def read_counts(block: "Sheet", decimal: str | None) -> np.ndarray:
         row = int((codes == i).argmax()) // block.cells.shape[1]
         return block.error(row, f"the count {repr(texts[i][:60]) if texts[i] else 'is empty, which'} {message}")
 
-    marks = [decimal] if decimal else list(_OTHER)
+    marks = [decimal] if decimal else list(OTHER)
     misfits = {mark: _first_misfit(texts, mark) for mark in marks}
     readings = {mark: _values(texts, mark) for mark in marks if misfits[mark] == len(texts)}
     if not readings:
@@ -57,9 +41,9 @@ def read_counts(block: "Sheet", decimal: str | None) -> np.ndarray:
 
 
 def _first_misfit(texts: Sequence[str], mark: str) -> int:
-    return next((i for i, match in enumerate(map(_NUMBER[mark].fullmatch, texts)) if not match), len(texts))
+    return next((i for i, match in enumerate(map(NUMBER[mark].fullmatch, texts)) if not match), len(texts))
 
 
 def _values(texts: Sequence[str], mark: str) -> np.ndarray:
-    plain = ";".join(texts).translate(str.maketrans(mark + ";", ".;", _OTHER[mark] + _GAPS + "%"))
+    plain = ";".join(texts).translate(str.maketrans(mark + ";", ".;", OTHER[mark] + GAPS + "%"))
     return np.array([float(text.strip()) for text in plain.split(";")])

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...errors import listing
-from .counts import is_number
 from .header import split_header
+from .numbers import is_number
 from .sheets import Sheet
 from .spelling import key
 

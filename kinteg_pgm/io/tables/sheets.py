@@ -18,7 +18,7 @@ import numpy as np
 
 from ...errors import InputError, KintegError, check_cells
 from ..files import check_bytes, read_bytes, read_text
-from .counts import is_number
+from .numbers import is_number
 
 MAX_FIELDS = 50_000_000
 Rows = Iterable[tuple[int, Sequence[str]]]
