@@ -53,7 +53,8 @@ def load(path: FilePath) -> Model:
     except _DAMAGE as error:
         cause = error if isinstance(error, KintegError | zipfile.BadZipFile) else repr(error)
         raise InputError(
-            f"{path} is damaged, or is no saved model ({str(cause)[:100]}). A model comes from save, or from `kinteg integrate -o`."
+            f"{path} is damaged, or is no saved model ({str(cause)[:100]}). "
+            "A model comes from save, or from `kinteg integrate -o`."
         ) from None
     raise InputError(
         f"{path} has format version {version}, and this release reads up to {VERSION}. Upgrade kinteg_pgm."

@@ -118,7 +118,7 @@ def test_an_unproved_cover_states_its_gap():
     # A snark needs 4 families, but even the relaxed set cover allows 3.
     cover = cover_of(flower_snark(21))
     assert (len(cover.families), cover.lower_bound, cover.gap, cover.optimal) == (4, 3, 1, False)
-    assert str(cover) == "Cover(4 families, lower bound 3, gap 1: not proved minimal)"
+    assert str(cover).splitlines()[0] == "Cover of 4 families, lower bound 3, gap 1: not proved minimal"
 
 
 KNOWN = {
