@@ -163,10 +163,7 @@ def log_outer(sums: Array, left: Array, right: Array, out: Array) -> None:
 
 @bare_kernel
 def max_product(left: Array, right: Array, out: Array) -> None:
-    """`out[a, b]` is the largest `left[c, a] + right[c, b]`."""
-    for a in range(out.shape[0]):
-        for b in range(out.shape[1]):
-            out[a, b] = -np.inf
+    """Raise `out[a, b]` to the largest `left[c, a] + right[c, b]`."""
     for c in range(len(right)):
         for a in range(out.shape[0]):
             value, row, other = left[c, a], out[a], right[c]

@@ -10,6 +10,7 @@ from . import kernels
 
 _TINY = 1e-200  # a sum this small may have lost terms to underflow
 _CELLS_AT_ONCE = 2**18
+_SUMS_AT_ONCE = 10**9  # then Ctrl-C gets its turn
 
 
 class Product(NamedTuple):
@@ -31,7 +32,9 @@ class ProductPass:
             for start, (rows, columns) in zip(product.starts, ((c, a), (c, b), (a, b)))
         )
         if maximise:
-            kernels.max_product(self.left, self.right, self.message)
+            self.message[:], step = -np.inf, max(1, _SUMS_AT_ONCE // (a * b))
+            for first in range(0, c, step):
+                kernels.max_product(self.left[first : first + step], self.right[first : first + step], self.message)
             return
         self.left_shares, left_logs = _conditional(self.left.copy())
         self.right_shares, right_logs = _conditional(self.right.copy())

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlogy
 
 import kinteg_pgm as kp
 from tests.benchmarks.harness import (
@@ -32,7 +33,7 @@ def compare(job, ours, peer, theirs, note=""):
         duration(ours),
         peer,
         duration(theirs),
-        f"{theirs / ours:,.1f}" if theirs < 100 * ours else f"{theirs / ours:,.0f}",
+        f"{theirs / ours:,.{2 if theirs < ours else 1 if theirs < 10 * ours else 0}f}",
         note,
     )
 
@@ -104,22 +105,22 @@ def conflicts_beside_mbi(rng):
             pd.crosstab(*(records[v][500 * i : 500 * (i + 1)] for v in pair)) for i, pair in enumerate(all_sets(n))
         ]
         factors = [
-            table(pair, t.reindex(index=range(3), columns=range(3), fill_value=0) + 0.5)
+            table(pair, t.reindex(index=range(3), columns=range(3), fill_value=0))
             for pair, t in zip(all_sets(n), tables)
         ]
-        ours, model = warm(partial(fit, factors))
+        ours, model = warm(partial(fit, factors, zeros="relax"))
         given = [f.values / f.values.sum() for f in factors]
-        best = -sum((q * np.log(model.query(f.variables).values)).sum() for q, f in zip(given, factors))
+        best = -sum(xlogy(q, model.query(f.variables).values).sum() for q, f in zip(given, factors))
         cliques, domain = [tuple(map(str, pair)) for pair in all_sets(n)], mbi.Domain(list(map(str, range(n))), [3] * n)
         objective, estimator = mbi.MarginalLossFn(cliques, loss, given), mbi.estimation.MirrorDescent()
         for iterations in (50 * 2**k for k in range(9)):
-            seconds, found = once(partial(estimator.estimate, domain, objective, 1.0, iters=iterations))
+            found = estimator.estimate(domain, objective, 1.0, iters=iterations)
             if (gap := float(objective(found.marginals)) - best) < 1e-4:
                 break
         theirs = once(
             lambda: jax.block_until_ready(estimator.estimate(domain, objective, 1.0, iters=iterations).marginals)
         )[0]
-        compare(f"Reconcile all pairs of {n}", ours, "mbi", min(seconds, theirs), f"mbi stops {gap:.0e} above our loss")
+        compare(f"Reconcile all pairs of {n}", ours, "mbi", theirs, f"mbi stops {gap:.0e} above our loss")
 
 
 def marginals_beside_pyagrum(rng):
@@ -351,7 +352,7 @@ def modes_beside_toulbar2(rng):
     def theirs(path):
         problem = pytoulbar2.CFN(verbose=-1)
         problem.Read(str(path))
-        return problem.Solve(timeLimit=20)
+        return problem.Solve()
 
     with tempfile.TemporaryDirectory() as folder:
         for path in sorted((DATA / "uai").glob("*.uai")):
