@@ -12,6 +12,7 @@ import tempfile
 from functools import partial
 
 import numpy as np
+import pandas as pd
 
 import kinteg_pgm as kp
 from tests.benchmarks.harness import (
@@ -88,6 +89,21 @@ def image(cells):
 def written(write, path, *contents):
     write(path, *contents)
     return path
+
+
+def grid_file(cells):
+    return written(kp.facies.write_grid, "grid", image(cells))
+
+
+def wells_file():
+    return written(
+        kp.facies.write_points, "wells", pd.DataFrame({"x": range(0, 80, 8), "y": rng.permutation(10), "facies": 1})
+    )
+
+
+def estimates(n):
+    wells = {tuple(cell): 1 for cell in rng.integers(100, size=(50, 2)).tolist()}
+    return partial(kp.facies.estimate, image(10**4), rng.integers(100, size=(n, 2)).tolist(), wells)
 
 
 def uai(n):
@@ -172,10 +188,22 @@ JOBS = {
     "plot.fit and convergence, chain": (100, plots),
     "facies.read_grid, cells": (
         10**5,
-        lambda n: partial(kp.facies.read_grid, written(kp.facies.write_grid, "grid", image(n))),
+        lambda n: partial(kp.facies.read_grid, grid_file(n)),
     ),
     "facies.scan, cells": (10**5, lambda n: partial(kp.facies.scan, image(n), [(0, 0), (0, 2), (2, 0), (2, 2)])),
     "facies.simulate, cells": (10**4, lambda n: partial(kp.facies.simulate, image(10**4), (int(n**0.5),) * 2)),
+    "facies.transitions, cells": (10**5, lambda n: partial(kp.facies.transitions, image(n))),
+    "facies.estimate, places": (100, estimates),
+    "kinteg facies scan, cells": (10**5, lambda n: command("facies", "scan", grid_file(n))),
+    "kinteg facies transitions, cells": (10**5, lambda n: command("facies", "transitions", grid_file(n))),
+    "kinteg facies estimate, cells": (
+        10**5,
+        lambda n: command("facies", "estimate", grid_file(n), "--data", wells_file(), "--at", "9,9"),
+    ),
+    "kinteg facies simulate, cells": (
+        10**5,
+        lambda n: command("facies", "simulate", grid_file(n), "--output", "drawn"),
+    ),
     "kinteg --help": (10, lambda n: command("--help")),
     "kinteg demo": (10, lambda n: command("demo")),
     "kinteg check, zones": (1000, lambda n: command("check", *files(n))),
