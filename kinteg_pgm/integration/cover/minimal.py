@@ -25,8 +25,9 @@ def minimal_cover(kb: KnowledgeBase) -> Cover:
     --------
     >>> import pandas as pd
     >>> records = pd.DataFrame({name: [0, 1] for name in "ABCDEF"})
-    >>> minimal_cover(KnowledgeBase.from_data(records, scopes=2))
-    Cover(5 families, lower bound 5, gap 0: proved minimal)
+    >>> cover = minimal_cover(KnowledgeBase.from_data(records, scopes=2))
+    >>> len(cover.families), cover.optimal
+    (5, True)
     """
     if not isinstance(kb, KnowledgeBase):
         raise InputError(f"kb is a {type(kb).__name__}; give a KnowledgeBase, such as KnowledgeBase(tables).")
