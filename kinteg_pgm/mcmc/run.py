@@ -42,7 +42,7 @@ class Run:
         mixture: Mixture | None = None,
     ) -> None:
         self._potential, self._settings, self._scheme, self._mixture = potential, settings, scheme, mixture
-        self._singles = potential.layout.singles()
+        self._singles, self._widened = potential.layout.singles(), mixture
         check_cells(self._singles.size * int(settings.chains or 0), "The chains", "Run fewer chains.", 10**9)
         starts = find_starts(potential, settings.chains or CHAINS, rng)
         self._determined, self._released = starts.determined, (starts.states != starts.states[:, :1]).any(axis=1)
@@ -168,7 +168,7 @@ class Run:
         if clique_cells:
             chosen, self._whole = choose_blocks(potential, clique_cells)
             blocks, self._blocked = blocks + chosen, True
-        return Moves(potential, self._scheme, blocks, self._mixture)
+        return Moves(potential, self._scheme, blocks, self._mixture and self._widened)
 
     def _temper(self) -> bool:
         """Set up a ladder, unless the budget could not pay for its use."""
@@ -187,7 +187,8 @@ class Run:
 
     def _add_traps(self, mixture: Mixture) -> None:
         rows = np.hstack(list(self.record.draws[-32:]))
-        self._moves = self._moves.but(jumps=compile_jumps(with_traps(mixture, self._potential, rows)[0], self._singles))
+        self._widened = with_traps(mixture, self._potential, rows)[0]
+        self._moves = self._moves.but(jumps=compile_jumps(self._widened, self._singles))
         self._advance(2 * _FIRST_ROUND)
 
     def _drop_useless_jumps(self) -> None:

@@ -69,6 +69,21 @@ def test_fresh_rows_match_real_tables_beyond_exact_reach(data, name, width, smoo
     assert model.report.consistent and "standard_error" in model.report.tables
 
 
+def test_real_tables_from_separate_samples_beyond_exact_reach(data):
+    records = pd.read_csv(data / "records" / "soybean.csv").iloc[:, :35].astype("category")
+    pairs = list(map(list, itertools.combinations(records.columns, 2)))
+    tables = [
+        records.sample(5000, replace=True, random_state=i).groupby(pair, observed=False).size() + 0.1
+        for i, pair in enumerate(pairs)
+    ]
+    kb, truth = kp.KnowledgeBase(tables), kp.KnowledgeBase.from_data(records).factors
+    found = kp.KnowledgeBase.from_data(kp.min_relative_entropy(kb, seed=0).sample(50_000, seed=1)).factors
+    given, fitted = (
+        np.mean([np.abs(a.values - b.values).sum() for a, b in zip(each, truth)]) for each in (kb.factors, found)
+    )
+    assert fitted < 1.2 * given and max(np.abs(a.values - b.values).max() for a, b in zip(found, truth)) < 0.025
+
+
 def test_one_seed_gives_one_fit_on_any_number_of_threads():
     kb = kp.KnowledgeBase.from_data(clustered_records(np.random.default_rng(0), 2000, [3] * 8))
     first, second = (kp.min_relative_entropy(kb, solver="stochastic", seed=3, n_jobs=n) for n in (1, 2))

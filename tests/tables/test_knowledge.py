@@ -1,4 +1,7 @@
 import itertools
+import os
+import subprocess
+import sys
 
 import networkx as nx
 import numpy as np
@@ -131,3 +134,18 @@ def test_no_result_depends_on_the_order_of_tables_axes_or_states(method):
     states = {v: [2, 0, 1] for v in range(5)}
     first, second = method(kp.KnowledgeBase(tables)), method(kp.KnowledgeBase(shuffled, state_names=states))
     assert first.sample(200, seed=1).astype(int).equals(second.sample(200, seed=1)[first.variables].astype(int))
+
+
+def test_no_result_depends_on_the_hash_seed():
+    script = (
+        "import numpy as np, pandas as pd, kinteg_pgm as kp\n"
+        "df = pd.DataFrame(np.random.default_rng(0).choice(list('xyz'), (900, 5)), columns=list('abcde'))\n"
+        "kb = kp.KnowledgeBase([df[i::5].value_counts(list('abcdea'[i : i + 2])) for i in range(5)])\n"
+        "for model in kp.barycenter(kb), kp.min_relative_entropy(kb):\n"
+        "    print(model.sample(30, seed=0).to_csv(), kp.GibbsSampler(model).sample(30, seed=0).to_csv())"
+    )
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    )
+    assert first == second

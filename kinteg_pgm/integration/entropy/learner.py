@@ -36,7 +36,7 @@ class Learner:
         self._chains = Chains(scout(potential, self._moves, CHAINS, rng, n_jobs), rng, n_jobs)
         self._suspects = self._chains.states[:, :0]
         self._levelling = Levelling(family, targets.pinned, rng, n_jobs)
-        self._rounds, self.pace = 0, 1.0
+        self.rounds, self.pace = 0, 1.0
 
     @property
     def step_seconds(self) -> float:
@@ -69,8 +69,8 @@ class Learner:
                 accepted += self._chains.accepted[-1]
         self.theta, self.marginals = theta_sum / (steps // 2), marginal_sum.sum(axis=0) / (steps // 2)
         self.noise = np.abs(marginal_sum[0] - marginal_sum[1]) / (steps // 2)
-        self._rounds += 1
-        if self._rounds >= 2 and accepted < _USELESS_JUMPS * steps / 2:
+        self.rounds += 1
+        if self.rounds >= 2 and accepted < _USELESS_JUMPS * steps / 2:
             self.mixture, self._moves = None, self._moves.but(jumps=None)
 
     def _refill(self, theta: Array) -> None:
@@ -88,7 +88,7 @@ class Learner:
         if self.mixture is None:
             return
         potential = self.family.potential(self.theta)
-        if self._rounds:
+        if self.rounds:
             self._fitted = refitted(self._fitted, self._singles, rows, 5)
         moves = self._moves.but(jumps=compile_jumps(self._fitted, self._singles))
         found = np.hstack(

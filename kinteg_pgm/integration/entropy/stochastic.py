@@ -1,7 +1,6 @@
 """Minimum relative entropy beyond exact reach. The fit is judged only on fresh chains."""
 
 from contextlib import suppress
-from itertools import chain, repeat
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -19,8 +18,8 @@ Array = np.ndarray
 
 _SECONDS = 400.0  # of one core, by the fixed prices
 _FIRST_ROUNDS, _ROUND = (40, 40, 80, 160), 300
-_PATIENCE, _LAST_PATIENCE = 3, 15  # rounds without a new best, before a change of tack and before giving up
-_MOST_UNMIXED = 3  # checks in which fresh chains may fail to mix
+_PATIENCE = 3  # rounds without a new best
+_MOST_CHECKS, _MOST_UNMIXED = 8, 3  # on fresh chains, and those of them in which the chains fail to mix
 _CHECK_SECONDS = 30.0
 # Shares of the tolerance to aim at in the fit and in its check, so that a user's noisy sample is within it too.
 _OWN_MARGIN, _FRESH_MARGIN = 0.35, 0.5
@@ -34,32 +33,53 @@ def fit_by_sampling(
         raise ConvergenceError(
             "The tables' shared margins could not be reconciled. Smooth them, or even out the weights."
         )
-    budget.seconds, targets, clusters = _SECONDS, _reachable(family, targets, allowed), list[Scope]()
+    budget.seconds, clusters = _SECONDS, list[Scope]()
+    aim = targets = _reachable(family, targets, allowed)
     with threadpool_limits(1):  # the chains fill the cores, and sums must not depend on their number
-        learner, least, waited = Learner(family, targets, rng, n_jobs), np.inf, 0
-        near_misses = unmixed = 0
-        for steps in chain(_FIRST_ROUNDS, repeat(_ROUND)):
-            learner.learn(steps)
-            budget.seconds -= (steps + 100) * learner.step_seconds
-            own = max(_distances(family, targets, learner.marginals, learner.noise))
-            budget.record(targets.miss(learner.marginals).largest, own)
-            least, waited = (own, 0) if own < 0.9 * least or steps < _ROUND else (least, waited + 1)
-            last = not budget.left or waited == _LAST_PATIENCE
-            if own <= _OWN_MARGIN * tol or last or (waited == _PATIENCE and own <= tol):
-                fit, settled = _check(learner, tol, budget, rng, n_jobs)
-                near_misses, unmixed = near_misses + fit.converged, unmixed + (not fit.mixed)
-                if settled or last or (fit.converged and near_misses > 1) or unmixed == _MOST_UNMIXED:
-                    break
-                learner.pace *= 0.5  # a theta that swings widely has an average with other marginals
-            if waited and waited % _PATIENCE == 0 and own > _OWN_MARGIN * tol:
-                errors = family.tables.per_table(np.abs(learner.marginals - targets.values), np.maximum)
-                clusters += [c for c in stuck_clusters(family.tables, errors, _OWN_MARGIN * tol) if c not in clusters]
-                tighter = reconcile_within(family, clusters, given, weights, allowed) if clusters else None
-                if tighter and np.abs(tighter[0].values - targets.values).max() > tol / 10:
-                    targets = _reachable(family, tighter[0], allowed)
-                    learner, least, waited = Learner(family, targets, rng, n_jobs), np.inf, 0
-                else:
-                    learner.pace *= 0.6  # the chains may be lagging behind theta
+        learner = Learner(family, aim, rng, n_jobs)
+        while not _approach(learner, tol, budget) and budget.left and aim is targets:
+            # Perhaps no joint distribution has these targets. Pushing on towards them would grow spurious modes.
+            errors = family.tables.per_table(np.abs(learner.marginals - targets.values), np.maximum)
+            new = [c for c in stuck_clusters(family.tables, errors, _OWN_MARGIN * tol) if c not in clusters]
+            clusters, worthwhile = clusters + new, new and (not clusters or errors.max() > tol)
+            tighter = reconcile_within(family, clusters, given, weights, allowed) if worthwhile else None
+            if tighter and np.abs(tighter[0].values - targets.values).max() > tol / 10:
+                aim = targets = _reachable(family, tighter[0], allowed)
+            elif targets.values is not given and errors.max() <= tol:  # what the chains reached is possible, and near
+                aim = Targets(0.95 * learner.marginals + 0.05 * targets.values, targets.pinned)
+            else:
+                break
+            learner = Learner(family, aim, rng, n_jobs)
+        return _finish(learner, targets, tol, budget, rng, n_jobs)
+
+
+def _approach(learner: Learner, tol: float, budget: Budget) -> bool:
+    """Learn until the fit's own chains are well within the tolerance. False if progress stops first."""
+    least, waited = np.inf, 0
+    while waited < _PATIENCE:
+        steps = _FIRST_ROUNDS[learner.rounds] if learner.rounds < len(_FIRST_ROUNDS) else _ROUND
+        learner.learn(steps)
+        budget.seconds -= (steps + 100) * learner.step_seconds
+        own = max(_distances(learner.family, learner.targets, learner.marginals, learner.noise))
+        budget.record(learner.targets.miss(learner.marginals).largest, own)
+        if own <= _OWN_MARGIN * tol or not budget.left:
+            return own <= _OWN_MARGIN * tol
+        least, waited = (own, 0) if own < 0.9 * least or steps < _ROUND else (least, waited + 1)
+    return False
+
+
+def _finish(
+    learner: Learner, targets: Targets, tol: float, budget: Budget, rng: np.random.Generator, n_jobs: int
+) -> Fit:
+    """Check on fresh chains, and learn on until they agree."""
+    near_misses = unmixed = 0
+    for _ in range(_MOST_CHECKS):
+        fit, settled = _check(learner, targets, tol, budget, rng, n_jobs)
+        near_misses, unmixed = near_misses + fit.converged, unmixed + (not fit.mixed)
+        if settled or (fit.converged and near_misses > 1) or unmixed == _MOST_UNMIXED or not budget.left:
+            break
+        learner.pace = max(learner.pace / 2, 0.25)  # a theta that swings widely has an average with other marginals
+        _approach(learner, tol, budget)
     return fit
 
 
@@ -79,7 +99,9 @@ def _distances(family: Family, targets: Targets, marginals: Array, noise: Array)
     return float(errors.max()), float(variation.max() / 2)
 
 
-def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generator, n_jobs: int) -> tuple[Fit, bool]:
+def _check(
+    learner: Learner, targets: Targets, tol: float, budget: Budget, rng: np.random.Generator, n_jobs: int
+) -> tuple[Fit, bool]:
     """The fit as fresh chains see it, just as a user's would, and whether it is well within the tolerance."""
     family, scopes = learner.family, learner.family.tables.scopes
     settings = Settings(n_jobs=n_jobs, show_progress=False, seconds=max(_CHECK_SECONDS, 3000 * learner.step_seconds))
@@ -96,6 +118,6 @@ def _check(learner: Learner, tol: float, budget: Budget, rng: np.random.Generato
         return Fit(learner.theta, marginals, False, np.full(len(marginals), np.nan), learner.mixture), False
     summary = record.summary
     marginals, errors = (np.concatenate(record.estimates(scopes, s)) for s in (summary.mean, summary.standard_error))
-    cell, variation = _distances(family, learner.targets, marginals, 0.8 * errors)  # the mean size of a normal error
+    cell, variation = _distances(family, targets, marginals, 0.8 * errors)  # the mean size of a normal error
     fit = Fit(learner.theta, marginals, max(cell, variation) <= tol, errors, learner.mixture)
     return fit, cell <= _FRESH_MARGIN * tol and variation <= 0.9 * tol
