@@ -185,29 +185,33 @@ def store(code: _Code) -> Any:
 def lookup(code: _Code) -> Any:
     """`table[indices]` for a short vector, with indices modulo its width. LLVM makes this one permutation."""
     builder, (table, indices) = code.builder, code.values
-    parts = []
-    for first in range(0, LANES, SHORT):
-        part = builder.shuffle_vector(indices, indices, ir.VectorType(_INDEX, SHORT)([*range(first, first + SHORT)]))
-        parts.append(builder.call(_permutation(builder.module, table.type), [table, part]))
+    # Without AVX-512 a permutation reaches eight entries, so each half of the table needs its own.
+    width = SHORT if "+avx512f" in code.context.codegen().magic_tuple()[2] else SHORT // 2
+    pieces, parts = _pieces(builder, table, width), []
+    for part in _pieces(builder, indices, width):
+        low, *high = (builder.call(_permutation(builder.module, piece.type), [piece, part]) for piece in pieces)
+        upper = builder.icmp_signed("!=", builder.and_(part, part.type([width] * width)), part.type(None))
+        parts.append(builder.select(upper, high[0], low) if high else low)
     while len(parts) > 1:
         both = ir.VectorType(_INDEX, 2 * parts[0].type.count)([*range(2 * parts[0].type.count)])
         parts = [builder.shuffle_vector(a, b, both) for a, b in zip(parts[::2], parts[1::2])]
     return parts[0]
 
 
+def _pieces(builder: Any, vector: Any, width: int) -> list[Any]:
+    places = (ir.VectorType(_INDEX, width)([*range(i, i + width)]) for i in range(0, vector.type.count, width))
+    return [builder.shuffle_vector(vector, vector, chosen) for chosen in places]
+
+
 def _permutation(module: Any, short: Any) -> Any:
-    indices = ir.VectorType(_INDEX, SHORT)
+    indices = ir.VectorType(_INDEX, width := short.count)
     function = cgutils.get_or_insert_function(module, ir.FunctionType(short, [short, indices]), "kinteg_permute")
     if function.is_declaration:
         function.linkage = "internal"
         function.attributes.add("alwaysinline")
-        builder = ir.IRBuilder(function.append_basic_block())
-        table, wrapped, result = (
-            function.args[0],
-            builder.and_(function.args[1], indices([SHORT - 1] * SHORT)),
-            short(None),
-        )
-        for lane in map(_INDEX, range(SHORT)):
+        builder, result = ir.IRBuilder(function.append_basic_block()), short(None)
+        table, wrapped = function.args[0], builder.and_(function.args[1], indices([width - 1] * width))
+        for lane in map(_INDEX, range(width)):
             entry = builder.extract_element(table, builder.extract_element(wrapped, lane))
             result = builder.insert_element(result, entry, lane)
         builder.ret(result)
@@ -241,8 +245,7 @@ def same_bits(code: _Code) -> Any:
 def _fold(code: _Code, combine: Callable[[Any, Any], Any]) -> Any:
     value, width = code.values[0], LANES
     while width := width // 2:
-        halves = (ir.VectorType(_INDEX, width)([*range(first, first + width)]) for first in (0, width))
-        value = combine(*(code.builder.shuffle_vector(value, value, half) for half in halves))
+        value = combine(*_pieces(code.builder, value, width))
     return code.builder.extract_element(value, _INDEX(0))
 
 
