@@ -9,7 +9,7 @@ import numpy as np
 
 from . import exact
 from .errors import InfeasibleError, TooLargeError
-from .exact.order import candidate_orders, cells_of
+from .exact.order import small_order
 from .layout import Scope, code_type
 from .mcmc import CHAINS, Mixture, Record, Run, Scheme, Settings, estimate_log_partition
 from .potential import Evidence, Potential, log
@@ -82,10 +82,9 @@ class Exact:
         finite = potential.values > -np.inf
         if (depth := (tops[finite] - potential.values[finite]).max(initial=0)) < _TAME_DEPTH:
             return potential
-        orders = list(candidate_orders(layout.cards, layout.without_constants(), 2, _TAMED_CELLS))
-        cliques = {v: tuple(sorted({v, *others})) for v, others in (orders or [[]])[-1]}
-        small = orders and cells_of(orders[-1], layout.cards) <= _TAMED_CELLS
-        if small and (joints := self.marginals(list(cliques.values()), {})):
+        order = small_order(layout.cards, layout.without_constants(), _TAMED_CELLS, _TAMED_CELLS)
+        cliques = {v: tuple(sorted({v, *others})) for v, others in order or ()}
+        if cliques and (joints := self.marginals(list(cliques.values()), {})):
             tables = []
             for (v, clique), joint in zip(cliques.items(), joints):
                 joint = joint.reshape([layout.cards[u] for u in clique])

@@ -59,6 +59,12 @@ def candidate_orders(
             return
 
 
+def small_order(cards: Sequence[int], scopes: Sequence[Scope], clique_cells: float, all_cells: float) -> Order | None:
+    """The best order of a short search, if no clique has more than `clique_cells` and all together `all_cells`."""
+    orders = list(candidate_orders(cards, scopes, 2, clique_cells))
+    return orders[-1] if orders and cells_of(orders[-1], cards) <= all_cells else None
+
+
 def _in_turn(clique: Graph, ties: dict[int, tuple]) -> Order:
     variables = sorted(clique, key=ties.__getitem__)
     return [(v, frozenset(variables[i + 1 :])) for i, v in enumerate(variables)]

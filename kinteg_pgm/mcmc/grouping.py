@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..exact.order import Order, candidate_orders, cells_of
+from ..exact.order import Order, small_order
 from ..layout import Layout
 from ..potential import Potential
 
@@ -22,9 +22,8 @@ def order_of(layout: Layout, variables: Sequence[int], most_cells: float = MOST_
     place = {v: i for i, v in enumerate(members)}
     tables = sorted({j for v in members for j in layout.tables_of[v]})
     scopes = [tuple([place[v] for v in layout.scopes[j] if v in place]) for j in tables]
-    orders = list(candidate_orders([layout.cards[v] for v in members], scopes, 2, most_cells))
-    order = [(members[v], frozenset(members[u] for u in others)) for v, others in (orders or [[]])[-1]]
-    return order if orders and cells_of(order, layout.cards) <= most_cells else None
+    order = small_order([layout.cards[v] for v in members], scopes, most_cells, most_cells)
+    return order and [(members[v], frozenset(members[u] for u in others)) for v, others in order]
 
 
 def choose_blocks(potential: Potential, clique_cells: int) -> tuple[list[Order], np.ndarray]:

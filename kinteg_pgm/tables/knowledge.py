@@ -271,7 +271,7 @@ class KnowledgeBase(Labelled, Displayed):
 
 def check_knowledge_base(kb: Any) -> None:
     if not isinstance(kb, KnowledgeBase):
-        raise InputError(f"Expected a KnowledgeBase, not a {type(kb).__name__}. Wrap tables in KnowledgeBase(tables).")
+        raise InputError(f"kb is a {type(kb).__name__}; give a KnowledgeBase, such as KnowledgeBase(tables).")
 
 
 def _check_edges(edges: int) -> None:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...errors import InputError
 from ...layout import Scope
-from ...tables.knowledge import KnowledgeBase
+from ...tables.knowledge import KnowledgeBase, check_knowledge_base
 from .result import Cover
 from .search import first_fit, greedy, improve
 from .structure import counting_bound, parts, peel
@@ -29,8 +28,7 @@ def minimal_cover(kb: KnowledgeBase) -> Cover:
     >>> len(cover.families), cover.optimal
     (5, True)
     """
-    if not isinstance(kb, KnowledgeBase):
-        raise InputError(f"kb is a {type(kb).__name__}; give a KnowledgeBase, such as KnowledgeBase(tables).")
+    check_knowledge_base(kb)
     homes, bound = _cover(kb.layout.scopes)
     families: dict[int, list[int]] = {}
     for home, index in zip(homes, kb.order.tolist()):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ...exact.order import candidate_orders, cells_of
+from ...exact.order import small_order
 from ...layout import Layout, Scope
 from ...potential import Potential, log
 from ...regions import Regions
@@ -43,11 +43,9 @@ def stuck_clusters(tables: Layout, errors: Array, enough: float) -> list[Scope]:
 
 def narrow_cliques(layout: Layout) -> list[Scope]:
     """The cliques of a junction tree, if all are small. Tables that agree on those have a joint distribution."""
-    orders = list(candidate_orders(layout.cards, layout.without_constants(), 2, _CLIQUE_CELLS))
-    if not orders or cells_of(orders[-1], layout.cards) > _ALL_CLIQUE_CELLS:
-        return []
-    messages = {others for _, others in orders[-1]}
-    cliques = [tuple(sorted({v, *others})) for v, others in orders[-1] if others | {v} not in messages]
+    order = small_order(layout.cards, layout.without_constants(), _CLIQUE_CELLS, _ALL_CLIQUE_CELLS) or []
+    messages = {others for _, others in order}
+    cliques = [tuple(sorted({v, *others})) for v, others in order if others | {v} not in messages]
     return [clique for clique in cliques if clique not in layout.place]
 
 
