@@ -32,17 +32,41 @@ def scaled(kb, sweeps):
 def draw(image, joint, model, divergences, reports):
     figure = Figure((11, 8), layout="constrained")
     (picture, patterns), (left, right) = figure.subplots(2, 2)
-    picture.imshow(image[len(image) // 2], origin="lower", cmap="cividis", interpolation="nearest")
+    picture.imshow(
+        image[len(image) // 2], origin="lower", cmap="cividis", interpolation="nearest"
+    )
     picture.set(title="Training image")
-    patterns.loglog(joint, np.exp(model.log_probability(joint.index.to_frame(index=False))), ".", alpha=0.4)
-    patterns.axline((joint.max(),) * 2, (joint.max() / 2,) * 2, color="grey", linewidth=1)
-    patterns.set(title="Probability of each pattern", xlabel="scanned", ylabel="estimated from pairs")
+    patterns.loglog(
+        joint,
+        np.exp(model.log_probability(joint.index.to_frame(index=False))),
+        ".",
+        alpha=0.4,
+    )
+    patterns.axline(
+        (joint.max(),) * 2, (joint.max() / 2,) * 2, color="grey", linewidth=1
+    )
+    patterns.set(
+        title="Probability of each pattern",
+        xlabel="scanned",
+        ylabel="estimated from pairs",
+    )
     left.plot(SWEEPS, divergences, "o-")
-    left.axhline(kp.facies.divergence(joint, model), color="grey", linestyle="--", label="limit")
-    left.set(title="Figure 3, left: the joint", xlabel="sweep", ylabel="KL(scanned || estimated), nats", ylim=0)
+    left.axhline(
+        kp.facies.divergence(joint, model), color="grey", linestyle="--", label="limit"
+    )
+    left.set(
+        title="Figure 3, left: the joint",
+        xlabel="sweep",
+        ylabel="KL(scanned || estimated), nats",
+        ylim=0,
+    )
     for name, report in reports.items():
         right.semilogy(report.history["error"], label=name)
-    right.set(title="Figure 3, right: the pair tables", xlabel="iteration", ylabel="largest cell error")
+    right.set(
+        title="Figure 3, right: the pair tables",
+        xlabel="iteration",
+        ylabel="largest cell error",
+    )
     left.legend()
     right.legend()
     return figure
@@ -50,26 +74,55 @@ def draw(image, joint, model, divergences, reports):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("file", nargs="?", help="a GSLIB grid; by default an image is generated")
-    parser.add_argument("--shape", type=int, nargs="+", help="[nz] ny nx, if the file does not give its size")
-    parser.add_argument("--spacing", type=int, default=2, help="of the 3x3 template, in cells")
+    parser.add_argument(
+        "file", nargs="?", help="a GSLIB grid; by default an image is generated"
+    )
+    parser.add_argument(
+        "--shape",
+        type=int,
+        nargs="+",
+        help="[nz] ny nx, if the file does not give its size",
+    )
+    parser.add_argument(
+        "--spacing", type=int, default=2, help="of the 3x3 template, in cells"
+    )
     parser.add_argument("--picture", default="ld_figure3.png")
     options = parser.parse_args()
-    image = kp.facies.read_grid(options.file, options.shape) if options.file else generated_image()
-    offsets = [(0, y * options.spacing, x * options.spacing) for y, x in product((-1, 0, 1), repeat=2)]
+    image = (
+        kp.facies.read_grid(options.file, options.shape)
+        if options.file
+        else generated_image()
+    )
+    offsets = [
+        (0, y * options.spacing, x * options.spacing)
+        for y, x in product((-1, 0, 1), repeat=2)
+    ]
 
     kb, joint = kp.facies.scan(image, offsets), kp.facies.scan_joint(image, offsets)
-    model, stages = kp.min_relative_entropy(kb), [scaled(kb, sweeps) for sweeps in SWEEPS]
+    model, stages = (
+        kp.min_relative_entropy(kb),
+        [scaled(kb, sweeps) for sweeps in SWEEPS],
+    )
     independence = kp.min_relative_entropy(kp.facies.scan(image, offsets, order=1))
     print(f"{'':22}{'error of the pair tables':>26}{'KL of the scanned joint':>26}")
     print(f"{'independence':48}{kp.facies.divergence(joint, independence):26.3f}")
-    for name, fitted in [*((f"scaling, sweep {n}", stage) for n, stage in zip(SWEEPS, stages)), ("converged", model)]:
-        print(f"{name:22}{fitted.report.max_error:26.1e}{kp.facies.divergence(joint, fitted):26.3f}")
+    for name, fitted in [
+        *((f"scaling, sweep {n}", stage) for n, stage in zip(SWEEPS, stages)),
+        ("converged", model),
+    ]:
+        print(
+            f"{name:22}{fitted.report.max_error:26.1e}{kp.facies.divergence(joint, fitted):26.3f}"
+        )
 
     divergences = [kp.facies.divergence(joint, stage) for stage in stages]
-    reports = {"scaling: 36 passes a sweep": stages[-1].report, "default solver: a pass a step": model.report}
+    reports = {
+        "scaling: 36 passes a sweep": stages[-1].report,
+        "default solver: a pass a step": model.report,
+    }
     draw(image, joint, model, divergences, reports).savefig(options.picture, dpi=110)
-    print(f"The pair tables are reproduced; the joint is only approached. Wrote {options.picture}.")
+    print(
+        f"The pair tables are reproduced; the joint is only approached. Wrote {options.picture}."
+    )
 
 
 if __name__ == "__main__":

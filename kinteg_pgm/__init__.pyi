@@ -1,29 +1,31 @@
 from . import facies as facies
 from . import plot as plot
-from .diagnostics import Diagnostics as Diagnostics
-from .errors import ConvergenceError as ConvergenceError
-from .errors import InfeasibleError as InfeasibleError
-from .errors import InputError as InputError
-from .errors import KintegError as KintegError
-from .errors import TooLargeError as TooLargeError
+from .core.errors import ConvergenceError as ConvergenceError
+from .core.errors import InfeasibleError as InfeasibleError
+from .core.errors import InputError as InputError
+from .core.errors import KintegError as KintegError
+from .core.errors import TooLargeError as TooLargeError
 from .integration.barycenter import Barycenter as Barycenter
 from .integration.barycenter import barycenter as barycenter
 from .integration.cover import Cover as Cover
 from .integration.cover import minimal_cover as minimal_cover
 from .integration.entropy import min_relative_entropy as min_relative_entropy
+from .integration.intervals import bootstrap as bootstrap
 from .integration.marginalisation import event_index as event_index
-from .integration.marginalisation import marginalisation_matrix as marginalisation_matrix
+from .integration.marginalisation import (
+    marginalisation_matrix as marginalisation_matrix,
+)
 from .io.saved import load as load
 from .io.saved import save as save
 from .io.tables import read_tables as read_tables
 from .io.uai import read_uai as read_uai
 from .io.uai import read_uai_evidence as read_uai_evidence
 from .io.uai import write_uai as write_uai
-from .model import Model as Model
-from .report import Report as Report
-from .samplers import GibbsSampler as GibbsSampler
-from .samplers import MetropolisSampler as MetropolisSampler
-from .samplers import SimulatedAnnealing as SimulatedAnnealing
+from .knowledge.base import KnowledgeBase as KnowledgeBase
+from .model.diagnostics import Diagnostics as Diagnostics
+from .model.model import Model as Model
+from .model.report import Report as Report
+from .model.samplers import GibbsSampler as GibbsSampler
+from .model.samplers import MetropolisSampler as MetropolisSampler
+from .model.samplers import SimulatedAnnealing as SimulatedAnnealing
 from .synthesis import population as population
-from .tables.knowledge import KnowledgeBase as KnowledgeBase
-from .uncertainty import bootstrap as bootstrap

@@ -31,13 +31,21 @@ def model_of(factors, **options):
 
 def cards_of(factors):
     """Variables in sorted order, which is the order of every joint's axes."""
-    return dict(sorted({v: int(c) for f in factors for v, c in zip(f.variables, f.cardinality)}.items()))
+    return dict(
+        sorted(
+            {
+                v: int(c) for f in factors for v, c in zip(f.variables, f.cardinality)
+            }.items()
+        )
+    )
 
 
 def spread(values, variables, cards):
     """A table with an axis for every variable, for broadcasting."""
     order = sorted(range(len(variables)), key=list(variables).__getitem__)
-    return np.transpose(values, order).reshape([card if v in variables else 1 for v, card in cards.items()])
+    return np.transpose(values, order).reshape(
+        [card if v in variables else 1 for v, card in cards.items()]
+    )
 
 
 def weights_of(factors):
@@ -73,17 +81,26 @@ def largest_z(rows, joint, cards, inflation=1.0):
     found = frequencies(rows, cards)
     if found[joint == 0].any():
         return np.inf
-    return (np.abs(found - joint) / np.sqrt(inflation * (joint * (1 - joint) + 2 / len(rows)) / len(rows))).max()
+    return (
+        np.abs(found - joint)
+        / np.sqrt(inflation * (joint * (1 - joint) + 2 / len(rows)) / len(rows))
+    ).max()
 
 
-def random_factors(rng, variables=5, count=5, zeros=0.0, most_states=3, most_arity=3, least_states=2):
+def random_factors(
+    rng, variables=5, count=5, zeros=0.0, most_states=3, most_arity=3, least_states=2
+):
     """Cyclic, disconnected and repeated scopes in any order. The state of all zeros is always possible."""
     cards = rng.integers(least_states, most_states + 1, variables)
     factors = []
     for _ in range(count):
-        scope = rng.permutation(variables)[: rng.integers(1, min(most_arity, variables) + 1)].tolist()
+        scope = rng.permutation(variables)[
+            : rng.integers(1, min(most_arity, variables) + 1)
+        ].tolist()
         values = rng.gamma(1.0, size=cards[scope]) + 0.02
-        values *= (rng.random(values.shape) >= zeros) | (np.arange(values.size) == 0).reshape(values.shape)
+        values *= (rng.random(values.shape) >= zeros) | (
+            np.arange(values.size) == 0
+        ).reshape(values.shape)
         factors.append(table(scope, values / values.sum()))
     return factors
 
@@ -93,7 +110,10 @@ def clustered_records(rng, rows, cards, classes=4, concentration=1.5):
     hidden = rng.integers(classes, size=rows)
     columns = {}
     for v, card in enumerate(cards):
-        sums, draws = rng.dirichlet(np.full(card, concentration), classes).cumsum(axis=1)[:, :-1], rng.random(rows)
+        sums, draws = (
+            rng.dirichlet(np.full(card, concentration), classes).cumsum(axis=1)[:, :-1],
+            rng.random(rows),
+        )
         columns[v] = np.choose(hidden, [np.searchsorted(each, draws) for each in sums])
     return pd.DataFrame(columns)
 
@@ -105,10 +125,18 @@ def aggregated(kb, family):
     joint, seen = np.ones(list(cards.values())), set()
     for i in [*family, *(i for i in kb.order if i not in family)]:
         values = spread(factors[i].values, factors[i].variables, cards)
-        if new := tuple(a for a, v in enumerate(cards) if v in factors[i].variables and v not in seen):
+        if new := tuple(
+            a
+            for a, v in enumerate(cards)
+            if v in factors[i].variables and v not in seen
+        ):
             context = values.sum(axis=new, keepdims=True)
-            alone = values.sum(axis=tuple(set(range(len(cards))) - set(new)), keepdims=True)
-            joint = joint * np.where(context > 0, values / np.where(context > 0, context, 1), alone)
+            alone = values.sum(
+                axis=tuple(set(range(len(cards))) - set(new)), keepdims=True
+            )
+            joint = joint * np.where(
+                context > 0, values / np.where(context > 0, context, 1), alone
+            )
         seen |= set(factors[i].variables)
     return joint
 
@@ -123,17 +151,34 @@ def convex_compromise(factors, weights, keep_zeros, prior=None):
     legal = np.flatnonzero((prior > 0) & ((weights_of(factors) > 0) | (not keep_zeros)))
     states, sums, given, shares = np.array(np.unravel_index(legal, shape)), [], [], []
     for factor, weight in zip(factors, weights):
-        cells = np.ravel_multi_index([states[list(cards).index(v)] for v in factor.variables], factor.values.shape)
+        cells = np.ravel_multi_index(
+            [states[list(cards).index(v)] for v in factor.variables],
+            factor.values.shape,
+        )
         filled = np.flatnonzero(factor.values)
         sums.append(cells == filled[:, None])
         given.append(factor.values.ravel()[filled] / factor.values.sum())
         shares.append(np.full(len(filled), weight / max(weights)))
-    sums, given, shares = np.vstack(sums).astype(float), np.concatenate(given), np.concatenate(shares)
+    sums, given, shares = (
+        np.vstack(sums).astype(float),
+        np.concatenate(given),
+        np.concatenate(shares),
+    )
     p = cp.Variable(len(legal), nonneg=True)
-    tight = {"solver": "CLARABEL", "tol_gap_abs": 1e-13, "tol_gap_rel": 1e-13, "tol_feas": 1e-13, "max_iter": 500}
-    cp.Problem(cp.Maximize((shares * given) @ cp.log(sums @ p)), [cp.sum(p) == 1]).solve(**tight)
+    tight = {
+        "solver": "CLARABEL",
+        "tol_gap_abs": 1e-13,
+        "tol_gap_rel": 1e-13,
+        "tol_feas": 1e-13,
+        "max_iter": 500,
+    }
+    cp.Problem(
+        cp.Maximize((shares * given) @ cp.log(sums @ p)), [cp.sum(p) == 1]
+    ).solve(**tight)
     best = sums @ _polished(np.maximum(p.value, 1e-14), sums, shares * given)
-    distance = cp.sum(cp.rel_entr(p, prior.ravel()[legal] / prior.sum())) + 1e4 * cp.norm1(sums @ p - best)
+    distance = cp.sum(
+        cp.rel_entr(p, prior.ravel()[legal] / prior.sum())
+    ) + 1e4 * cp.norm1(sums @ p - best)
     cp.Problem(cp.Minimize(distance), [cp.sum(p) == 1]).solve(**tight)
     joint = np.zeros(shape)
     joint.flat[legal] = p.value
@@ -147,7 +192,9 @@ def _polished(p, sums, counts):
         for _ in range(30):
             scaled = sums * p / (sums @ p)[:, None]
             gradient = counts @ scaled + barrier - counts.sum() * p
-            root = np.vstack([scaled * np.sqrt(counts)[:, None], np.sqrt(barrier) * np.eye(len(p))])
+            root = np.vstack(
+                [scaled * np.sqrt(counts)[:, None], np.sqrt(barrier) * np.eye(len(p))]
+            )
             _, values, vectors = np.linalg.svd(root, full_matrices=False)
             step = vectors.T @ (vectors @ gradient / values**2)
             p = p * (1 + step * min(1, 0.9 / max(-step.min(), 1e-300)))

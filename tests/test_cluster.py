@@ -19,13 +19,17 @@ RING = model_of([table([v, (v + 1) % 400], [[3, 1], [1, 2]]) for v in range(400)
 
 @pytest.fixture(scope="module")
 def client():
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
     with cluster, Client(cluster) as connected:
         yield connected
 
 
 def tasks_done(client):
-    return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+    return sum(
+        client.run(lambda dask_worker: dask_worker.state.executed_count).values()
+    )
 
 
 def realisations():
@@ -39,7 +43,14 @@ def realisations():
     "job",
     [
         lambda: kp.GibbsSampler(RING).sample(2000, chains=256, seed=0),
-        lambda: kp.bootstrap(kp.KnowledgeBase.from_data(RECORDS), [0], {1: 0}, records=RECORDS, replicates=20, seed=0),
+        lambda: kp.bootstrap(
+            kp.KnowledgeBase.from_data(RECORDS),
+            [0],
+            {1: 0},
+            records=RECORDS,
+            replicates=20,
+            seed=0,
+        ),
         realisations,
     ],
     ids=["chains", "bootstrap", "facies"],
@@ -53,7 +64,9 @@ def test_the_cluster_gives_what_threads_give(client, job):
 
 def test_a_worker_that_dies_changes_nothing(client):
     def job():
-        return kp.GibbsSampler(RING).sample(512, chains=256, burn_in=60_000, thin=1, seed=0)
+        return kp.GibbsSampler(RING).sample(
+            512, chains=256, burn_in=60_000, thin=1, seed=0
+        )
 
     victim = min(client.run(os.getpid).values())
     killed = threading.Event()
@@ -78,6 +91,9 @@ def test_a_dask_dataframe_is_tallied_by_partition(client):
         .rename(columns=str)
     )
     found, expected = (
-        kp.KnowledgeBase.from_data(df, smoothing=1) for df in (dask.dataframe.from_pandas(records, 7), records)
+        kp.KnowledgeBase.from_data(df, smoothing=1)
+        for df in (dask.dataframe.from_pandas(records, 7), records)
     )
-    assert found.state_names == expected.state_names and np.array_equal(found.probabilities, expected.probabilities)
+    assert found.state_names == expected.state_names and np.array_equal(
+        found.probabilities, expected.probabilities
+    )

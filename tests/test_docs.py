@@ -22,13 +22,17 @@ matplotlib.use("agg")
 def test_snippets(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
-    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+    for language, code in re.findall(
+        r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL
+    ):
         if language == "python":
             capsys.readouterr()
             exec(compile(code, page.name, "exec"), names)
         elif language == "output":
             assert capsys.readouterr().out.split() == code.split()
-        for line in code.replace("\\\n", " ").splitlines() if language in ("sh", "bash") else ():
+        for line in (
+            code.replace("\\\n", " ").splitlines() if language in ("sh", "bash") else ()
+        ):
             if line.startswith("kinteg "):
                 with pytest.raises(SystemExit, match=r"^0$"):
                     main(shlex.split(line, comments=True)[1:])
@@ -36,9 +40,13 @@ def test_snippets(page, tmp_path, monkeypatch, capsys):
         assert (page.parent / target).exists()
 
 
-@pytest.mark.parametrize("example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name
+)
 def test_examples(example, tmp_path):
-    done = subprocess.run([sys.executable, example], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, example], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0 and done.stdout, done.stderr
 
 
@@ -48,9 +56,13 @@ def test_the_table_1_example_ranks_the_methods(data, monkeypatch, capsys):
     independence, barycenter, entropy = (
         float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()[-6::2]
     )
-    assert (independence, barycenter) == pytest.approx((0.256, 0.204), abs=0.02) and entropy < 0.012
+    assert (independence, barycenter) == pytest.approx(
+        (0.256, 0.204), abs=0.02
+    ) and entropy < 0.012
 
 
 def test_the_api_page_has_every_public_name():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert not [name for name in kp.__all__ if not re.search(rf"`(kp\.)?{name}\b", page)]
+    assert not [
+        name for name in kp.__all__ if not re.search(rf"`(kp\.)?{name}\b", page)
+    ]

@@ -7,7 +7,9 @@ import kinteg_pgm as kp
 from tests.reference import clustered_records
 
 pyplot.switch_backend("agg")
-RECORDS = clustered_records(np.random.default_rng(0), 500, [3] * 4).set_axis(["a", "b", r"$\bad{$", "_d"], axis=1)
+RECORDS = clustered_records(np.random.default_rng(0), 500, [3] * 4).set_axis(
+    ["a", "b", r"$\bad{$", "_d"], axis=1
+)
 
 
 @pytest.fixture(scope="module")
@@ -23,18 +25,27 @@ def drawn(ax):
 
 def test_each_family_has_its_own_colour(model):
     spots = drawn(kp.plot.overlap_graph(model.kb)).collections[1:]
-    assert [len(s.get_offsets()) for s in spots] == [2, 2, 2] and len({tuple(s.get_facecolor()[0]) for s in spots}) == 3
+    assert [len(s.get_offsets()) for s in spots] == [2, 2, 2] and len(
+        {tuple(s.get_facecolor()[0]) for s in spots}
+    ) == 3
 
 
 def test_given_against_fitted(model):
     given, fitted = drawn(kp.plot.fit(model)).collections[0].get_offsets().T
-    assert len(given) == 54 and np.abs(given - fitted).max() == pytest.approx(model.report.max_error)
+    assert len(given) == 54 and np.abs(given - fitted).max() == pytest.approx(
+        model.report.max_error
+    )
 
 
 def test_convergence(model):
-    assert drawn(kp.plot.convergence(model)).lines[0].get_ydata().tolist() == model.report.history["error"].tolist()
+    assert (
+        drawn(kp.plot.convergence(model)).lines[0].get_ydata().tolist()
+        == model.report.history["error"].tolist()
+    )
     with pytest.raises(kp.InputError, match="history"):
-        kp.plot.convergence(kp.barycenter(kp.KnowledgeBase([pd.Series([1, 2]).rename_axis("A")])))
+        kp.plot.convergence(
+            kp.barycenter(kp.KnowledgeBase([pd.Series([1, 2]).rename_axis("A")]))
+        )
 
 
 def test_traces(model):

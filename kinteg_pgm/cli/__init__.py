@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ..errors import KintegError
+from ..core.errors import KintegError
 from . import demo, facies, models, tables
 
 app = typer.Typer(
@@ -15,7 +15,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (demo.demo, tables.check, tables.integrate, models.query, models.sample, models.population):
+for _command in (
+    demo.demo,
+    tables.check,
+    tables.integrate,
+    models.query,
+    models.sample,
+    models.population,
+):
     app.command()(_command)
 app.add_typer(facies.app, name="facies")
 
@@ -24,9 +31,14 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="kinteg")
     except KintegError as error:
-        message = re.sub(r'\b(zeros|solver)="(\w+)"', r"--\1 \2", " ".join(str(error).splitlines()))
+        message = re.sub(
+            r'\b(zeros|solver)="(\w+)"', r"--\1 \2", " ".join(str(error).splitlines())
+        )
         message = message.replace(" The error's .model is the best so far.", "")
-        print("kinteg: " + re.sub(r"\b(state_names|memory_limit)\b", _as_option, message), file=sys.stderr)
+        print(
+            "kinteg: " + re.sub(r"\b(state_names|memory_limit)\b", _as_option, message),
+            file=sys.stderr,
+        )
         sys.exit(1)
 
 

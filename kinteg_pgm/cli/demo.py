@@ -24,7 +24,10 @@ def demo() -> None:
 
     raw = anes96.load_pandas().data
     people = pd.DataFrame(
-        {name: pd.cut(raw[code], cuts, labels=labels) for name, (code, cuts, labels) in _LABELS.items()}
+        {
+            name: pd.cut(raw[code], cuts, labels=labels)
+            for name, (code, cuts, labels) in _LABELS.items()
+        }
     )
     ages = pd.cut(raw["age"], [0, 37, 52, 200], labels=list(_TABLES))
     kb = kp.KnowledgeBase({
@@ -32,7 +35,10 @@ def demo() -> None:
         for age, scopes in _TABLES.items()
         for a, b in scopes
     })  # fmt: skip
-    worst, evidence = kb.conflicts().iloc[0], {"education": "degree", "views": "moderate"}
+    worst, evidence = (
+        kb.conflicts().iloc[0],
+        {"education": "degree", "views": "moderate"},
+    )
     print(
         f"American National Election Studies, 1996 (public domain): {len(people)} voters in three age groups.\n"
         "Each table is from one group, and none has both education and vote.\n\n"

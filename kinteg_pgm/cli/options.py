@@ -5,17 +5,29 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..errors import InputError, listing
+from ..core.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from ..model import Model
+    from ..model.model import Model
 
 Texts = list[str] | None
-Query = Annotated[Texts, typer.Option("--query", "-q", metavar="VARIABLE", help="Repeat it for a joint table.")]
-Given = Annotated[Texts, typer.Option("--given", "-g", metavar="VARIABLE=STATE", help="Evidence. It can be repeated.")]
+Query = Annotated[
+    Texts,
+    typer.Option(
+        "--query", "-q", metavar="VARIABLE", help="Repeat it for a joint table."
+    ),
+]
+Given = Annotated[
+    Texts,
+    typer.Option(
+        "--given", "-g", metavar="VARIABLE=STATE", help="Evidence. It can be repeated."
+    ),
+]
 Seed = Annotated[int | None, typer.Option(help="For results that can be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-MemoryLimit = Annotated[float | None, typer.Option(help="Bytes for exact inference. [default: 2e9]")]
+MemoryLimit = Annotated[
+    float | None, typer.Option(help="Bytes for exact inference. [default: 2e9]")
+]
 
 
 def pairs(option: str, texts: Texts, form: str) -> dict[str, str]:
@@ -24,7 +36,9 @@ def pairs(option: str, texts: Texts, form: str) -> dict[str, str]:
     for text in texts or ():
         name, sign, value = text.partition("=")
         if not sign or found.setdefault(name, value) != value:
-            raise InputError(f"{option} is {text!r}; write {form}, and give each name once.")
+            raise InputError(
+                f"{option} is {text!r}; write {form}, and give each name once."
+            )
     return found
 
 
@@ -45,11 +59,21 @@ def evidence(model: "Model", texts: Texts) -> dict[Any, Any]:
     """Names and states may hold equals signs too, so the split is at the first that ends a variable's name."""
     found: dict[Any, Any] = {}
     for text in texts or ():
-        splits = [(label(text[:i], model.variables), text[i + 1 :]) for i, sign in enumerate(text) if sign == "="]
+        splits = [
+            (label(text[:i], model.variables), text[i + 1 :])
+            for i, sign in enumerate(text)
+            if sign == "="
+        ]
         if not splits:
-            raise InputError(f"--given is {text!r}; write VARIABLE=STATE, with one of {listing(model.variables, 40)}.")
-        name, state = next((split for split in splits if split[0] in model.domain.index), splits[0])
+            raise InputError(
+                f"--given is {text!r}; write VARIABLE=STATE, with one of {quoted(model.variables, 40)}."
+            )
+        name, state = next(
+            (split for split in splits if split[0] in model.domain.index), splits[0]
+        )
         state = label(state, model.domain.state_names.get(name, ()))
         if found.setdefault(name, state) != state:
-            raise InputError(f"--given has both {found[name]!r} and {state!r} for {name!r}; keep one.")
+            raise InputError(
+                f"--given has both {found[name]!r} and {state!r} for {name!r}; keep one."
+            )
     return found

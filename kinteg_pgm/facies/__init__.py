@@ -1,6 +1,14 @@
 """Facies modelling from a training image: scanning, estimation and simulation (Li and Deutsch)."""
 
-from ..io.gslib import Geometry, hard_data, read_geometry, read_grid, read_points, write_grid, write_points
+from ..io.gslib import (
+    Geometry,
+    hard_data,
+    read_geometry,
+    read_grid,
+    read_points,
+    write_grid,
+    write_points,
+)
 from .estimation import estimate, estimate_grid
 from .lags import Transitions, transitions
 from .pictures import plot

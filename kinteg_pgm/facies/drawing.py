@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..runtime import bare_kernel, subroutine
+from ..core.runtime import bare_kernel, subroutine
 from .grids import MOST_FACIES
 from .local import LocalModels
 
@@ -32,7 +32,9 @@ class Servo(NamedTuple):
     coarsest: int
 
     @classmethod
-    def of(cls, local: LocalModels, grid: tuple[int, ...], coarsest: int, strength: float) -> "Servo":
+    def of(
+        cls, local: LocalModels, grid: tuple[int, ...], coarsest: int, strength: float
+    ) -> "Servo":
         longest = min(local.radius, max(grid) - 1) if strength else 0
         directions = np.kron(np.eye(3, dtype=int), [[1], [-1]])
         lags = np.multiply.outer(np.arange(1, longest + 1), directions).reshape(-1, 3)
@@ -51,35 +53,84 @@ class Drawing(NamedTuple):
     servo: Servo
 
     def draw(self, seeds: Array) -> Array:
-        grids, shape = np.tile(self.start.ravel(), (len(seeds), 1)), np.array(self.start.shape)
-        scratch = np.empty((6 * _SPACINGS, 2), np.int64), np.empty(self.factors.shape[-1])
+        grids, shape = (
+            np.tile(self.start.ravel(), (len(seeds), 1)),
+            np.array(self.start.shape),
+        )
+        scratch = (
+            np.empty((6 * _SPACINGS, 2), np.int64),
+            np.empty(self.factors.shape[-1]),
+        )
         for grid, rng in zip(grids, map(np.random.default_rng, seeds)):
-            tally = np.zeros(self.servo.wanted.shape), np.zeros(len(self.servo.wanted) // 2)
+            tally = (
+                np.zeros(self.servo.wanted.shape),
+                np.zeros(len(self.servo.wanted) // 2),
+            )
             for first in range(0, len(self.path), CELLS_AT_ONCE):
-                path, models = (part[first : first + CELLS_AT_ONCE] for part in (self.path, self.models))
+                path, models = (
+                    part[first : first + CELLS_AT_ONCE]
+                    for part in (self.path, self.models)
+                )
                 uniforms = rng.random(len(path))
-                _fill(grid, shape, path, models, uniforms, self.steps, self.factors, *self.servo, *tally, *scratch)
+                _fill(
+                    grid,
+                    shape,
+                    path,
+                    models,
+                    uniforms,
+                    self.steps,
+                    self.factors,
+                    *self.servo,
+                    *tally,
+                    *scratch,
+                )
         return grids
 
 
 @subroutine
-def _pairs(grid: Array, shape: Array, cell: int, coarsest: int, longest: int, pairs: Array) -> int:
+def _pairs(
+    grid: Array, shape: Array, cell: int, coarsest: int, longest: int, pairs: Array
+) -> int:
     """List the servo's row and the facies of each known cell along the axes, and count them."""
-    place = (cell // (shape[1] * shape[2]), cell // shape[2] % shape[1], cell % shape[2])
+    place = (
+        cell // (shape[1] * shape[2]),
+        cell // shape[2] % shape[1],
+        cell % shape[2],
+    )
     bits = place[0] | place[1] | place[2] | coarsest
-    spacing, count, stride = bits & -bits, 0, 1  # the lowest bit tells which lattice the cell is on
+    spacing, count, stride = (
+        bits & -bits,
+        0,
+        1,
+    )  # the lowest bit tells which lattice the cell is on
     for axis in range(2, -1, -1):
         for back in range(2):
-            room, step = (place[axis], -stride) if back else (shape[axis] - 1 - place[axis], stride)
-            for lag in range(spacing, min(_SPACINGS * spacing, longest, room) + 1, spacing):
-                pairs[count, 0], pairs[count, 1] = 6 * (lag - 1) + 2 * axis + back, grid[cell + lag * step]
+            room, step = (
+                (place[axis], -stride)
+                if back
+                else (shape[axis] - 1 - place[axis], stride)
+            )
+            for lag in range(
+                spacing, min(_SPACINGS * spacing, longest, room) + 1, spacing
+            ):
+                pairs[count, 0], pairs[count, 1] = (
+                    6 * (lag - 1) + 2 * axis + back,
+                    grid[cell + lag * step],
+                )
                 count += pairs[count, 1] != UNKNOWN
         stride *= shape[axis]
     return count
 
 
 @subroutine
-def _tilt(pairs: Array, wanted: Array, gains: Array, seen: Array, totals: Array, weights: Array) -> None:
+def _tilt(
+    pairs: Array,
+    wanted: Array,
+    gains: Array,
+    seen: Array,
+    totals: Array,
+    weights: Array,
+) -> None:
     for k in range(len(weights)):
         weights[k] = 0.0
     for i in range(len(pairs)):
@@ -87,13 +138,19 @@ def _tilt(pairs: Array, wanted: Array, gains: Array, seen: Array, totals: Array,
         total = totals[row // 2]
         share = 1 / (total + _DAMPING)
         for k in range(len(weights)):
-            weights[k] += share * gains[row, other, k] * (total * wanted[row, other, k] - seen[row, other, k])
+            weights[k] += (
+                share
+                * gains[row, other, k]
+                * (total * wanted[row, other, k] - seen[row, other, k])
+            )
     for k in range(len(weights)):
         weights[k] = np.exp(min(max(weights[k], -_LARGEST_TILT), _LARGEST_TILT))
 
 
 @subroutine
-def _choose(grid: Array, cell: int, steps: Array, factors: Array, weights: Array, uniform: float) -> int:
+def _choose(
+    grid: Array, cell: int, steps: Array, factors: Array, weights: Array, uniform: float
+) -> int:
     total, state = 0.0, 0
     for k in range(len(weights)):
         weight = weights[k]
@@ -112,9 +169,13 @@ def _fill(
     wanted: Array, gains: Array, coarsest: int, seen: Array, totals: Array, scratch: Array, weights: Array,
 ) -> None:  # fmt: skip
     for i, cell in enumerate(path):
-        pairs = scratch[: _pairs(grid, shape, cell, coarsest, len(wanted) // 6, scratch)]
+        pairs = scratch[
+            : _pairs(grid, shape, cell, coarsest, len(wanted) // 6, scratch)
+        ]
         _tilt(pairs, wanted, gains, seen, totals, weights)
-        grid[cell] = state = _choose(grid, cell, steps[models[i]], factors[models[i]], weights, uniforms[i])
+        grid[cell] = state = _choose(
+            grid, cell, steps[models[i]], factors[models[i]], weights, uniforms[i]
+        )
         for j in range(len(pairs)):
             row, other = pairs[j, 0], pairs[j, 1]
             seen[row, other, state] += 1

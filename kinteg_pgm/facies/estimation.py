@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ..errors import check_cells
+from ..core.errors import check_cells
 from .grids import Data, Image
 from .local import TOLERANCE, LocalModels, distinct
 
@@ -58,29 +58,51 @@ def estimate(
     """
     image = Image.of(image)
     cells, (known, states) = image.vectors(places, "places"), image.data(data)
-    check_cells(len(cells), "The estimate", "Ask for fewer places at a time.", _MOST_PLACES)
+    check_cells(
+        len(cells), "The estimate", "Ask for fewer places at a time.", _MOST_PLACES
+    )
     local = LocalModels(image, neighbours, radius, proportions, tol)
     shares = _probabilities(local, cells, known, states, show_progress)
     axes = np.shape(places)[-1] or 3
-    index = pd.MultiIndex.from_arrays(list(cells.T[-axes:]), names=["z", "y", "x"][-axes:])
+    index = pd.MultiIndex.from_arrays(
+        list(cells.T[-axes:]), names=["z", "y", "x"][-axes:]
+    )
     return pd.DataFrame(shares, index, pd.Index(image.facies, name="facies"))
 
 
-def estimate_grid(image: Any, shape: Sequence[int], data: Data, **options: Any) -> Array:
+def estimate_grid(
+    image: Any, shape: Sequence[int], data: Data, **options: Any
+) -> Array:
     """A probability map for each facies, in the order of their codes, as [facies, *shape]. See `estimate`."""
     checked = Image.of(image)
     grid = checked.grid(shape)
-    check_cells(math.prod(grid), "The estimate", "Use a smaller grid, or average realisations.", _MOST_PLACES)
+    check_cells(
+        math.prod(grid),
+        "The estimate",
+        "Use a smaller grid, or average realisations.",
+        _MOST_PLACES,
+    )
     checked.data(data, grid)
-    return estimate(image, np.indices(grid).reshape(3, -1).T, data, **options).to_numpy().T.reshape(-1, *shape).copy()
+    return (
+        estimate(image, np.indices(grid).reshape(3, -1).T, data, **options)
+        .to_numpy()
+        .T.reshape(-1, *shape)
+        .copy()
+    )
 
 
-def _probabilities(local: LocalModels, cells: Array, places: Array, states: Array, show_progress: bool) -> Array:
+def _probabilities(
+    local: LocalModels, cells: Array, places: Array, states: Array, show_progress: bool
+) -> Array:
     count = local.neighbours
-    distances, nearest = KDTree(places).query(cells, range(1, count + 1), distance_upper_bound=local.radius + 1e-6)
+    distances, nearest = KDTree(places).query(
+        cells, range(1, count + 1), distance_upper_bound=local.radius + 1e-6
+    )
     on_datum, under = distances[:, 0] == 0, nearest[:, 0].copy()
     nearest[on_datum] = len(places)  # the tree's mark for no neighbour
-    nearest.sort(axis=1)  # the data are sorted too, so equal configurations are listed alike
+    nearest.sort(
+        axis=1
+    )  # the data are sorted too, so equal configurations are listed alike
     offsets = np.pad(places, [(0, 1), (0, 0)])[nearest] - cells[:, None]
     offsets[nearest == len(places)] = 0
     configurations, which = distinct(offsets.reshape(-1, 3 * count))

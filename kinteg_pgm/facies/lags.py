@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from ..errors import InputError, check_cells, check_count
+from ..core.errors import InputError, check_cells, check_count
 from .grids import Image
 
 Array = np.ndarray
@@ -67,19 +67,39 @@ def transitions(image: Any, max_lag: int | None = None) -> Transitions:
     [[0.5, 0.5], [0.0, 1.0]]
     """
     image = Image.of(image)
-    return count_pairs(image, max(image.states.shape) if max_lag is None else check_count("max_lag", max_lag))
+    return count_pairs(
+        image,
+        max(image.states.shape) if max_lag is None else check_count("max_lag", max_lag),
+    )
 
 
 def table_cells(image: Image, max_lag: int) -> int:
-    return math.prod([2 * min(max_lag, size - 1) + 1 for size in image.states.shape]) * len(image.facies) ** 2
+    return (
+        math.prod([2 * min(max_lag, size - 1) + 1 for size in image.states.shape])
+        * len(image.facies) ** 2
+    )
 
 
 def count_pairs(image: Image, max_lag: int) -> Transitions:
     """Cross-correlate the facies' indicators, padded so that no pair wraps around an edge."""
-    check_cells(table_cells(image, max_lag), f"The tables of all lags up to {max_lag:,}", "Lower max_lag or radius.")
-    reach, facies = [min(max_lag, size - 1) for size in image.states.shape], range(len(image.facies))
-    padded = [fft.next_fast_len(size + lag, real=True) for size, lag in zip(image.states.shape, reach)]
-    check_cells(math.prod(padded) * len(facies) // 2, "The image's Fourier transforms", "Crop the image.")
+    check_cells(
+        table_cells(image, max_lag),
+        f"The tables of all lags up to {max_lag:,}",
+        "Lower max_lag or radius.",
+    )
+    reach, facies = (
+        [min(max_lag, size - 1) for size in image.states.shape],
+        range(len(image.facies)),
+    )
+    padded = [
+        fft.next_fast_len(size + lag, real=True)
+        for size, lag in zip(image.states.shape, reach)
+    ]
+    check_cells(
+        math.prod(padded) * len(facies) // 2,
+        "The image's Fourier transforms",
+        "Crop the image.",
+    )
     spectra = [fft.rfftn((image.states == k).astype(float), padded) for k in facies]
     lags = [np.r_[: lag + 1, -lag:0] for lag in reach]
     counts = np.empty((*map(len, lags), len(facies), len(facies)), np.int32)

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from ..runtime import bare_kernel
+from ..core.runtime import bare_kernel
 
 Array = np.ndarray
 
@@ -23,14 +23,18 @@ def multiple_grids(grid: tuple[int, ...], spacing: int) -> Iterator[Array]:
     cells = np.arange(np.prod(grid), dtype=np.int32).reshape(grid)
     yield cells[::spacing, ::spacing, ::spacing].ravel()
     while half := spacing // 2:
-        for z, y, x in sorted(product((0, half), repeat=3), key=sum, reverse=True)[:-1]:  # centres before sides
+        for z, y, x in sorted(product((0, half), repeat=3), key=sum, reverse=True)[
+            :-1
+        ]:  # centres before sides
             yield cells[z::spacing, y::spacing, x::spacing].ravel()
         spacing = half
 
 
 def roughness(states: Array) -> Array:
     """How often the facies changes along each axis, against the roughest. A floor keeps every axis in play."""
-    changes = np.array([np.count_nonzero(np.diff(states, axis=axis)) for axis in range(3)])
+    changes = np.array(
+        [np.count_nonzero(np.diff(states, axis=axis)) for axis in range(3)]
+    )
     return np.maximum(changes / max(changes.max(), 1), 0.25)
 
 

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, check_cells, check_count
-from ..tables.knowledge import KnowledgeBase
+from ..core.errors import InputError, check_cells, check_count
+from ..knowledge.base import KnowledgeBase
 from .grids import Image
 
 
-def scan(image: Any, offsets: Any, order: int = 2, smoothing: float = 0.0) -> KnowledgeBase:
+def scan(
+    image: Any, offsets: Any, order: int = 2, smoothing: float = 0.0
+) -> KnowledgeBase:
     """The tables of counts of all pairs of a configuration's cells. Variable `i` is the facies at `offsets[i]`.
 
     All tables count the same placements, those where the whole configuration fits, so they are consistent.
@@ -46,7 +48,11 @@ def scan_joint(image: Any, offsets: Any) -> pd.Series:
     """
     records = _patterns(image, offsets)
     counts = records.groupby([records[v] for v in records], observed=True).size()
-    return (counts / len(records)).sort_values(ascending=False, kind="stable").rename("probability")
+    return (
+        (counts / len(records))
+        .sort_values(ascending=False, kind="stable")
+        .rename("probability")
+    )
 
 
 def divergence(joint: pd.Series, model: Any) -> float:
@@ -56,7 +62,10 @@ def divergence(joint: pd.Series, model: Any) -> float:
             f"Expected the Series from scan_joint and a Model, not a {type(joint).__name__} and a "
             f"{type(model).__name__}."
         )
-    return float(joint @ (np.log(joint) - model.log_probability(joint.index.to_frame(index=False))))
+    return float(
+        joint
+        @ (np.log(joint) - model.log_probability(joint.index.to_frame(index=False)))
+    )
 
 
 def _patterns(image: Any, offsets: Any) -> pd.DataFrame:
@@ -64,19 +73,34 @@ def _patterns(image: Any, offsets: Any) -> pd.DataFrame:
     image = Image.of(image)
     corners = _checked(image, offsets)
     window = (image.states.shape - corners.max(axis=0)).tolist()
-    check_cells(math.prod(window) * len(corners), "The scanned patterns", "Crop the image, or use fewer offsets.")
-    views = (image.states[tuple(map(slice, corner, corner + window))] for corner in corners)
+    check_cells(
+        math.prod(window) * len(corners),
+        "The scanned patterns",
+        "Crop the image, or use fewer offsets.",
+    )
+    views = (
+        image.states[tuple(map(slice, corner, corner + window))] for corner in corners
+    )
     facies = pd.Index(image.facies.tolist())
-    return pd.DataFrame({v: pd.Categorical.from_codes(view.ravel(), facies) for v, view in enumerate(views)})
+    return pd.DataFrame(
+        {
+            v: pd.Categorical.from_codes(view.ravel(), facies)
+            for v, view in enumerate(views)
+        }
+    )
 
 
 def _checked(image: Image, offsets: Any) -> np.ndarray:
     """The offsets from the corner of their bounding box."""
     vectors = image.vectors(offsets, "offsets")
     if not len(vectors):
-        raise InputError("offsets is empty; give at least one, such as [(0, 0), (0, 1)].")
+        raise InputError(
+            "offsets is empty; give at least one, such as [(0, 0), (0, 1)]."
+        )
     if (repeated := pd.DataFrame(vectors).duplicated().to_numpy()).any():
-        raise InputError(f"offsets has {tuple(np.asarray(offsets)[repeated][0].tolist())} twice; give each once.")
+        raise InputError(
+            f"offsets has {tuple(np.asarray(offsets)[repeated][0].tolist())} twice; give each once."
+        )
     corners = vectors - vectors.min(axis=0)
     if ((span := corners.max(axis=0) + 1) > image.states.shape).any():
         raise InputError(

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .. import exact
-from ..constraints import IMPOSSIBLE, Constraints
-from ..diagnostics import Diagnostics
-from ..errors import InputError, check_choice
-from ..model import Model
-from ..potential import Potential
-from ..questions import impossible
-from ..report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
-from ..runtime import Seed, generator
-from ..tables.knowledge import KnowledgeBase, check_knowledge_base
+from ..core.errors import InputError, check_choice
+from ..core.potential import Potential
+from ..core.runtime import Seed, generator
+from ..core.zeros import IMPOSSIBLE, Zeros
+from ..inference import exact
+from ..knowledge.base import KnowledgeBase, check_knowledge_base
+from ..model.diagnostics import Diagnostics
+from ..model.model import Model
+from ..model.questions import impossible
+from ..model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
 from .aggregation import Aggregation
 from .cover import Cover, checked_families, minimal_cover
 
@@ -43,7 +43,9 @@ class Barycenter(Model):
     @cached_property
     def aggregated(self) -> list[Model]:
         aggregation = Aggregation(self.kb, self.families)
-        return [Model(self.domain, aggregation.joint(i)) for i in range(len(self.families))]
+        return [
+            Model(self.domain, aggregation.joint(i)) for i in range(len(self.families))
+        ]
 
     @property
     def report(self) -> Report:
@@ -52,13 +54,19 @@ class Barycenter(Model):
             scopes, tol, errors = self.kb.layout.scopes, EXACT_TOLERANCE, None
             with self._explaining({}):
                 if (tables := self.exact.marginals(scopes, {})) is None:
-                    tables, record = self.sampled.marginals(scopes, {}, generator(self.seed))
+                    tables, record = self.sampled.marginals(
+                        scopes, {}, generator(self.seed)
+                    )
                     self.diagnostics = Diagnostics(self.domain, record, {})
                     tol, errors = (
                         SAMPLED_TOLERANCE,
-                        np.concatenate(record.estimates(scopes, record.summary.standard_error)),
+                        np.concatenate(
+                            record.estimates(scopes, record.summary.standard_error)
+                        ),
                     )
-            self._report = Report(self.kb, "barycenter", True, tol, np.concatenate(tables), errors)
+            self._report = Report(
+                self.kb, "barycenter", True, tol, np.concatenate(tables), errors
+            )
         return self._report
 
 
@@ -95,36 +103,62 @@ def barycenter(
     M. Janzura and P. Bocek, A method for knowledge integration.
     """
     check_knowledge_base(kb)
-    families = minimal_cover(kb).families if cover is None else checked_families(kb, cover)
+    families = (
+        minimal_cover(kb).families if cover is None else checked_families(kb, cover)
+    )
     if not kb.probabilities.all():
-        status, _ = Constraints(kb.layout, kb.probabilities > 0).solve(np.random.default_rng(0))
+        status, _ = Zeros(kb.layout, kb.probabilities > 0).solve(
+            np.random.default_rng(0)
+        )
         if status == IMPOSSIBLE:
             raise impossible(kb.domain, {}, kb)
     aggregation, rng = Aggregation(kb, families), generator(seed)
 
     def at(weights: np.ndarray) -> Barycenter:
-        model = Barycenter(kb.domain, Potential.from_flat(kb.layout, aggregation.mean(weights)), kb, **options)
-        model.families, model.gamma, model.seed = families, weights, int(rng.integers(2**63))
+        model = Barycenter(
+            kb.domain,
+            Potential.from_flat(kb.layout, aggregation.mean(weights)),
+            kb,
+            **options,
+        )
+        model.families, model.gamma, model.seed = (
+            families,
+            weights,
+            int(rng.integers(2**63)),
+        )
         return model
 
     if not isinstance(gamma, str):
         return at(_weights(kb, families, gamma))
     check_choice("gamma", gamma, ["minimax"])
-    from .minimax import exact_minimax, sampled_minimax  # scipy.optimize is slow to import
+    from .minimax import (  # scipy.optimize is slow to import
+        exact_minimax,
+        sampled_minimax,
+    )
 
-    if plan := exact.plan(kb.layout, _MINIMAX_PASS_SECONDS, options.get("memory_limit", exact.MEMORY_LIMIT)):
+    if plan := exact.plan(
+        kb.layout,
+        _MINIMAX_PASS_SECONDS,
+        options.get("memory_limit", exact.MEMORY_LIMIT),
+    ):
         return at(exact_minimax(aggregation, plan))
-    return at(sampled_minimax(aggregation, lambda weights, size: at(weights).draw(size, rng)))
+    return at(
+        sampled_minimax(aggregation, lambda weights, size: at(weights).draw(size, rng))
+    )
 
 
 def _weights(kb: KnowledgeBase, families: list[list[int]], gamma: Any) -> np.ndarray:
     if gamma is None:
-        gamma = [kb.weights[family].mean() if kb.weighted else 1.0 for family in families]
+        gamma = [
+            kb.weights[family].mean() if kb.weighted else 1.0 for family in families
+        ]
     try:
         weights = np.array(gamma, dtype=np.float64)
     except (TypeError, ValueError):
         weights = np.empty(0)
-    if weights.shape != (len(families),) or not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+    if weights.shape != (len(families),) or not (
+        weights.min() >= 0 and 0 < weights.sum() < np.inf
+    ):
         raise InputError(
             f"gamma is {gamma!r:.200}; give {len(families)} numbers of at least 0, one for each family of the cover "
             "and not all 0, or 'minimax'."

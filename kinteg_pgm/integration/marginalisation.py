@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError, check_cells, check_count
+from ..core.errors import InputError, check_cells, check_count
 
 
 def event_index(outcomes: Sequence[int], states: int | Sequence[int]) -> int:
@@ -22,13 +22,19 @@ def event_index(outcomes: Sequence[int], states: int | Sequence[int]) -> int:
     4
     """
     cards = _cards(len(outcomes), states)
-    if not all(isinstance(k, Integral) and 1 <= k <= card for k, card in zip(outcomes, cards)):
-        raise InputError(f"The outcomes are {list(outcomes)}; each must be from 1 to its number of states, {cards}.")
+    if not all(
+        isinstance(k, Integral) and 1 <= k <= card for k, card in zip(outcomes, cards)
+    ):
+        raise InputError(
+            f"The outcomes are {list(outcomes)}; each must be from 1 to its number of states, {cards}."
+        )
     return 1 + sum((int(k) - 1) * math.prod(cards[:v]) for v, k in enumerate(outcomes))
 
 
 def marginalisation_matrix(
-    variables: int, states: int | Sequence[int], scopes: int | Iterable[Sequence[int]] = 2
+    variables: int,
+    states: int | Sequence[int],
+    scopes: int | Iterable[Sequence[int]] = 2,
 ) -> sparse.csr_array:
     """The matrix of equation 1, which takes a joint distribution to its marginals.
 
@@ -43,25 +49,40 @@ def marginalisation_matrix(
     cards = _cards(variables := check_count("variables", variables, 1), states)
     events = math.prod(cards)
     if isinstance(scopes, Integral):
-        check_cells(math.comb(variables, check_count("scopes", scopes, 1)) * events, *_TOO_LARGE)
+        check_cells(
+            math.comb(variables, check_count("scopes", scopes, 1)) * events, *_TOO_LARGE
+        )
         scopes = combinations(range(variables), int(scopes))
     listed = [list(scope) for scope in scopes]  # type: ignore[union-attr]
-    if not listed or not all(s and len(set(s)) == len(s) and set(s) <= set(range(variables)) for s in listed):
-        raise InputError(f"Give an order up to {variables}, or scopes of distinct variables from 0 to {variables - 1}.")
+    if not listed or not all(
+        s and len(set(s)) == len(s) and set(s) <= set(range(variables)) for s in listed
+    ):
+        raise InputError(
+            f"Give an order up to {variables}, or scopes of distinct variables from 0 to {variables - 1}."
+        )
     check_cells(len(listed) * events, *_TOO_LARGE)
     outcomes, blocks = np.unravel_index(np.arange(events), cards, order="F"), []
     for scope in listed:
         shape = [cards[v] for v in scope]
         rows = np.ravel_multi_index([outcomes[v] for v in scope], shape, order="F")
-        blocks.append(sparse.csr_array((np.ones(events), (rows, np.arange(events))), (math.prod(shape), events)))
+        blocks.append(
+            sparse.csr_array(
+                (np.ones(events), (rows, np.arange(events))), (math.prod(shape), events)
+            )
+        )
     return sparse.vstack(blocks, format="csr")
 
 
-_TOO_LARGE = ("The matrix's non-zero part", "min_relative_entropy does not need this matrix.")
+_TOO_LARGE = (
+    "The matrix's non-zero part",
+    "min_relative_entropy does not need this matrix.",
+)
 
 
 def _cards(variables: int, states: int | Sequence[int]) -> list[int]:
     cards = list(states) if isinstance(states, Iterable) else [states] * variables
     if len(cards) != variables:
-        raise InputError(f"states lists {len(cards)} numbers for {variables} variables; give one for each.")
+        raise InputError(
+            f"states lists {len(cards)} numbers for {variables} variables; give one for each."
+        )
     return [check_count("states", card, 1) for card in cards]

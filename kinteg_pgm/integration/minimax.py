@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
-from .. import exact
-from ..errors import ConvergenceError
-from ..layout import Layout
+from ..core.errors import ConvergenceError
+from ..core.layout import Layout
+from ..inference import exact
 from .aggregation import Aggregation
 
 Array = np.ndarray
@@ -26,7 +26,9 @@ def exact_minimax(aggregation: Aggregation, plan: exact.Plan) -> Array:
     def objective(gamma: Array) -> tuple[float, Array]:
         done = exact.run(plan, aggregation.mean(gamma))
         expected = done.marginals()[aggregation.cells] * aggregation.finite_logs
-        return done.log_partition, aggregation.changes @ aggregation.layout.per_table(expected)
+        return done.log_partition, aggregation.changes @ aggregation.layout.per_table(
+            expected
+        )
 
     gamma = _uniform(aggregation)
     for _ in range(5):
@@ -34,10 +36,14 @@ def exact_minimax(aggregation: Aggregation, plan: exact.Plan) -> Array:
         gradient = objective(gamma)[1]
         if (gap := gradient[gamma > 0].max() - gradient.min()) < _TOLERANCE:
             return gamma
-    raise ConvergenceError(f"The minimax divergences still differ by {gap:.2g}. Give gamma yourself.")
+    raise ConvergenceError(
+        f"The minimax divergences still differ by {gap:.2g}. Give gamma yourself."
+    )
 
 
-def sampled_minimax(aggregation: Aggregation, draw: Callable[[Array, int], Array]) -> Array:
+def sampled_minimax(
+    aggregation: Aggregation, draw: Callable[[Array, int], Array]
+) -> Array:
     """Minimise on reweighted draws, and draw again, until the weights hardly change the distribution."""
     gamma, terms = _uniform(aggregation), aggregation.layout
     logs = terms.split(aggregation.finite_logs)
@@ -55,7 +61,9 @@ def sampled_minimax(aggregation: Aggregation, draw: Callable[[Array, int], Array
         while _effective_share(step @ scores) < 0.3:
             step /= 2
         gamma = gamma + step
-    raise ConvergenceError(f"The minimax weights did not settle in {_ROUNDS} rounds of sampling. Give gamma yourself.")
+    raise ConvergenceError(
+        f"The minimax weights did not settle in {_ROUNDS} rounds of sampling. Give gamma yourself."
+    )
 
 
 def _uniform(aggregation: Aggregation) -> Array:
@@ -80,8 +88,17 @@ def _least_on_simplex(objective: Objective, start: Array) -> Array:
     def scaled(x: Array) -> tuple[float, Array]:
         total = x.sum() or 1.0
         value, gradient = objective(x / total)
-        return value + (x.sum() - 1) ** 2 / 2, (gradient - gradient @ x / total) / total + (x.sum() - 1)
+        return value + (x.sum() - 1) ** 2 / 2, (
+            gradient - gradient @ x / total
+        ) / total + (x.sum() - 1)
 
     options = {"ftol": 0, "gtol": _TOLERANCE / 100, "maxcor": 30, "maxiter": 1000}
-    found = minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start), options=options).x
+    found = minimize(
+        scaled,
+        start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None)] * len(start),
+        options=options,
+    ).x
     return found / found.sum()

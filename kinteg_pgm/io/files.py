@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import InputError, TooLargeError
+from ..core.errors import InputError, TooLargeError
 
 MAX_BYTES = 500_000_000
 """The largest file that is read whole."""
@@ -27,12 +27,16 @@ def read_bytes(path: FilePath) -> bytes:
         check_bytes(path.stat().st_size, str(path))
         return path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a readable file.") from None
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Give the path of a readable file."
+        ) from None
 
 
 def check_bytes(size: int, what: str) -> None:
     if size > MAX_BYTES:
-        raise TooLargeError(f"{what} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Split it into smaller files.")
+        raise TooLargeError(
+            f"{what} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Split it into smaller files."
+        )
 
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:
@@ -43,11 +47,17 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line, byte = content.count(b"\n", 0, error.start) + 1, content[error.start]
-        raise InputError(f"{path}, line {line}: the byte {byte:#04x} is not {encoding} text. {remedy}") from None
+        raise InputError(
+            f"{path}, line {line}: the byte {byte:#04x} is not {encoding} text. {remedy}"
+        ) from None
     except (LookupError, TypeError, ValueError):
-        raise InputError(f"encoding is {encoding!r}; give a name such as 'utf-8', 'cp1252' or 'utf-16'.") from None
+        raise InputError(
+            f"encoding is {encoding!r}; give a name such as 'utf-8', 'cp1252' or 'utf-16'."
+        ) from None
     if "\0" in text:
-        raise InputError(f"{path} has zero bytes in it, so it is not {encoding} text. {remedy}")
+        raise InputError(
+            f"{path} has zero bytes in it, so it is not {encoding} text. {remedy}"
+        )
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -57,12 +67,18 @@ def replacing(path: FilePath) -> Iterator[Path]:
 
     It has the same name, so writers that go by the extension work. An existing file keeps its permissions.
     """
-    target = Path(os.path.realpath(as_path(path)))  # write through a link, as open() does
+    target = Path(
+        os.path.realpath(as_path(path))
+    )  # write through a link, as open() does
     if os.path.exists(target) and not os.path.isfile(target):
-        raise InputError(f"Cannot write {path}: it is a folder or a device. Give the path of a file.")
+        raise InputError(
+            f"Cannot write {path}: it is a folder or a device. Give the path of a file."
+        )
     try:
         # A folder of its own, because a temporary file would be readable by its owner alone.
-        with tempfile.TemporaryDirectory(prefix=".kinteg-", dir=target.parent) as folder:
+        with tempfile.TemporaryDirectory(
+            prefix=".kinteg-", dir=target.parent
+        ) as folder:
             draft = Path(folder, as_path(path).name)
             yield draft
             with draft.open("rb+") as written:
@@ -71,4 +87,6 @@ def replacing(path: FilePath) -> Iterator[Path]:
                 shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Check the folder and its space.") from None
+        raise InputError(
+            f"Cannot write {path}: {error.strerror or error}. Check the folder and its space."
+        ) from None

@@ -15,12 +15,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, check_cells, check_count, listing
+from ..core.errors import InputError, check_cells, check_count, quoted
 from .files import FilePath, read_text, replacing
 
-_SIZE = re.compile(r"\(\s*(\d{1,30})\s*x\s*(\d{1,30})\s*x\s*(\d{1,30})\s*\)")  # SGeMS: "name (250x250x1)"
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE | re.ASCII)
-_AXES = [r"z|elev(ation)?|zloc(ation)?", r"y|north(ing)?|yloc(ation)?", r"x|east(ing)?|xloc(ation)?"]
+_SIZE = re.compile(
+    r"\(\s*(\d{1,30})\s*x\s*(\d{1,30})\s*x\s*(\d{1,30})\s*\)"
+)  # SGeMS: "name (250x250x1)"
+_NUMBER = re.compile(
+    r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan", re.IGNORECASE | re.ASCII
+)
+_AXES = [
+    r"z|elev(ation)?|zloc(ation)?",
+    r"y|north(ing)?|yloc(ation)?",
+    r"x|east(ing)?|xloc(ation)?",
+]
 Vector = float | Sequence[float]
 
 
@@ -69,27 +77,40 @@ def read_grid(
     return _whole(rows[:, column]).reshape(shape)
 
 
-def read_geometry(path: FilePath, shape: Sequence[int] | None = None, *, encoding: str | None = None) -> Geometry:
+def read_geometry(
+    path: FilePath, shape: Sequence[int] | None = None, *, encoding: str | None = None
+) -> Geometry:
     """A grid file's shape, origin and spacing. Where it states none, the origin is 0 and the spacing 1."""
     return _geometry(_open(path, encoding), shape)
 
 
 def write_grid(
-    path: FilePath, grid: Any, names: str | Sequence[str] = "facies", *, origin: Vector = 0.0, spacing: Vector = 1.0
+    path: FilePath,
+    grid: Any,
+    names: str | Sequence[str] = "facies",
+    *,
+    origin: Vector = 0.0,
+    spacing: Vector = 1.0,
 ) -> None:
     """Write a 2-D or 3-D grid under one name or, with a list of names, a stack of grids as columns.
 
     A stack is [name, y, x] or [name, z, y, x]: realisations, or a probability map for each facies.
     """
     stack = _numbers(grid, "The grid")
-    stack, names = (stack[None], [names]) if isinstance(names, str) else (stack, list(names))
+    stack, names = (
+        (stack[None], [names]) if isinstance(names, str) else (stack, list(names))
+    )
     if stack.ndim not in (3, 4) or len(stack) != len(names) or not stack.size:
         raise InputError(
-            f"The grid has the shape {np.shape(grid)} and the names {listing(names)}. Give a 2-D or 3-D grid with "
+            f"The grid has the shape {np.shape(grid)} and the names {quoted(names)}. Give a 2-D or 3-D grid with "
             "one name, or a stack of them with a list of as many names."
         )
     where = _placed(stack.shape[1:], origin, spacing)
-    title = " ".join(str(n) for part in (where.shape, where.spacing, where.origin) for n in part[::-1])
+    title = " ".join(
+        str(n)
+        for part in (where.shape, where.spacing, where.origin)
+        for n in part[::-1]
+    )
     _write(path, title, names, pd.DataFrame(stack.reshape(len(stack), -1).T))
 
 
@@ -102,18 +123,27 @@ def read_points(path: FilePath, *, encoding: str | None = None) -> pd.DataFrame:
             f"{path}, line 1 announces {file.title} points, but {len(rows)} follow. Check that the file is "
             "complete, or put a title there."
         )
-    return pd.DataFrame(dict(enumerate(map(_whole, rows.T)))).set_axis(file.names, axis=1)
+    return pd.DataFrame(dict(enumerate(map(_whole, rows.T)))).set_axis(
+        file.names, axis=1
+    )
 
 
 def write_points(path: FilePath, frame: pd.DataFrame) -> None:
     """Write a point set whose columns are all numbers."""
     _check_frame(frame)
-    columns = {i: _numbers(values, f"The column {name!r}") for i, (name, values) in enumerate(frame.items())}
+    columns = {
+        i: _numbers(values, f"The column {name!r}")
+        for i, (name, values) in enumerate(frame.items())
+    }
     _write(path, "points", list(frame.columns), pd.DataFrame(columns))
 
 
 def hard_data(
-    points: pd.DataFrame, shape: Sequence[int], origin: Vector = 0.0, spacing: Vector = 1.0, variable: str | None = None
+    points: pd.DataFrame,
+    shape: Sequence[int],
+    origin: Vector = 0.0,
+    spacing: Vector = 1.0,
+    variable: str | None = None,
 ) -> dict[tuple[int, ...], int]:
     """`{index: facies}` for the cell nearest to each point, with as many indices as `shape` has.
 
@@ -122,24 +152,38 @@ def hard_data(
     """
     _check_frame(points)
     where = _placed(shape, origin, spacing)
-    axes = [next((c for c in points if re.fullmatch(axis, str(c), re.IGNORECASE)), None) for axis in _AXES]
-    used = axes[1:] if len(shape) == 2 or (axes[0] is None and where.shape[0] == 1) else axes
+    axes = [
+        next((c for c in points if re.fullmatch(axis, str(c), re.IGNORECASE)), None)
+        for axis in _AXES
+    ]
+    used = (
+        axes[1:]
+        if len(shape) == 2 or (axes[0] is None and where.shape[0] == 1)
+        else axes
+    )
     others = [c for c in points if c not in axes and variable in (None, c)]
     if None in used or len(others) != 1:
         raise InputError(
-            f"The points have the columns {listing(points)}. They need {'x, y, z' if len(used) > 2 else 'x, y'} and "
+            f"The points have the columns {quoted(points)}. They need {'x, y, z' if len(used) > 2 else 'x, y'} and "
             "one for the facies; if there are more, pass its name as variable."
         )
     values = _numbers(points[used + others], "The point set").astype(float)
     with np.errstate(over="ignore"):
-        cells = np.floor((values[:, :-1] - where.origin[-len(used) :]) / where.spacing[-len(used) :] + 0.5)
+        cells = np.floor(
+            (values[:, :-1] - where.origin[-len(used) :]) / where.spacing[-len(used) :]
+            + 0.5
+        )
     found: dict[tuple[int, ...], int] = {}
     for i, (cell, facies) in enumerate(zip(cells.tolist(), values[:, -1].tolist())):
         point = f"Point {i + 1} ({', '.join(f'{c}={v:g}' for c, v in zip(used[::-1], values[i, -2::-1]))})"
         if not all(0 <= c < n for c, n in zip(cell[::-1], where.shape[::-1])):
-            raise InputError(f"{point} is outside the grid, {where}. Correct the origin or spacing, or drop it.")
+            raise InputError(
+                f"{point} is outside the grid, {where}. Correct the origin or spacing, or drop it."
+            )
         if not facies.is_integer():
-            raise InputError(f"{point} has the facies {facies}. Give a whole number, or drop it.")
+            raise InputError(
+                f"{point} has the facies {facies}. Give a whole number, or drop it."
+            )
         index = (0,) * (len(shape) - len(used)) + tuple(map(int, cell))
         if found.setdefault(index, int(facies)) != facies:
             raise InputError(
@@ -159,7 +203,9 @@ def _open(path: FilePath, encoding: str | None) -> _File:
         )
     *names, body = rest.split("\n", int(columns))
     if len(names) < int(columns):
-        raise InputError(f"{path}, line 2 announces {columns} columns, but the file ends before their names do.")
+        raise InputError(
+            f"{path}, line 2 announces {columns} columns, but the file ends before their names do."
+        )
     return _File(path, title.strip(), extra, [name.strip() for name in names], body)
 
 
@@ -170,22 +216,36 @@ def _geometry(file: _File, shape: Sequence[int] | None) -> Geometry:
             f"{file.path}, line 1: {file.title[:60]!r} does not give the grid's size. Put nx ny nz there, or pass "
             "shape as (nz, ny, nx)."
         )
-    check_cells(math.prod(given.shape), f"The grid in {file.path}", "Check its size, or crop it.")
+    check_cells(
+        math.prod(given.shape),
+        f"The grid in {file.path}",
+        "Check its size, or crop it.",
+    )
     if stated and stated.shape != given.shape:
-        raise InputError(f"{file.path} says that (nz, ny, nx) is {stated.shape}, but shape is {shape}. Leave it out.")
+        raise InputError(
+            f"{file.path} says that (nz, ny, nx) is {stated.shape}, but shape is {shape}. Leave it out."
+        )
     return stated or given
 
 
 def _stated(file: _File) -> Geometry | None:
     """The title gives the size, spacing and origin. Newer GSLIB programs give size, origin and spacing in line 2."""
     match = _SIZE.search(file.title)
-    for line, words in ((1, list(match.groups()) if match else file.title.split()), (2, file.second)):
+    for line, words in (
+        (1, list(match.groups()) if match else file.title.split()),
+        (2, file.second),
+    ):
         words = list(takewhile(_NUMBER.fullmatch, words))
         size = words[:3] if len(words) > 2 else [*words, "1"]
         if len(size) == 3 and all(re.fullmatch(r"[1-9]\d{0,29}", n) for n in size):
-            first, then = (tuple(map(float, words[i : i + 3]))[::-1] if len(words) >= i + 3 else () for i in (3, 6))
+            first, then = (
+                tuple(map(float, words[i : i + 3]))[::-1] if len(words) >= i + 3 else ()
+                for i in (3, 6)
+            )
             spacing, origin = (first, then) if line == 1 else (then, first)
-            return Geometry(tuple(map(int, size[::-1])), origin or (0.0,) * 3, spacing or (1.0,) * 3)
+            return Geometry(
+                tuple(map(int, size[::-1])), origin or (0.0,) * 3, spacing or (1.0,) * 3
+            )
     return None
 
 
@@ -193,7 +253,11 @@ def _placed(shape: Any, origin: Vector, spacing: Vector) -> Geometry:
     if not isinstance(shape, Sequence | np.ndarray) or len(shape) not in (2, 3):
         raise InputError(f"shape is {shape!r}; give (ny, nx) or (nz, ny, nx).")
     sizes = (1, *(check_count("A size in shape", n, 1) for n in shape))[-3:]
-    where = Geometry(sizes, _vector("origin", origin, 0.0, len(shape)), _vector("spacing", spacing, 1.0, len(shape)))
+    where = Geometry(
+        sizes,
+        _vector("origin", origin, 0.0, len(shape)),
+        _vector("spacing", spacing, 1.0, len(shape)),
+    )
     if min(where.spacing[-len(shape) :]) <= 0:
         raise InputError(f"spacing is {spacing!r}; give numbers above 0.")
     return where
@@ -202,17 +266,23 @@ def _placed(shape: Any, origin: Vector, spacing: Vector) -> Geometry:
 def _vector(name: str, given: Vector, default: float, axes: int) -> tuple[float, ...]:
     values = _numbers(given, name).astype(float)
     if values.shape not in ((), (axes,), (3,)) or not np.isfinite(values).all():
-        raise InputError(f"{name} is {given!r}; give one number, or one for each axis in the order z, y, x.")
+        raise InputError(
+            f"{name} is {given!r}; give one number, or one for each axis in the order z, y, x."
+        )
     return (default, *(values.tolist() if values.ndim else [float(values)] * axes))[-3:]
 
 
 def _column(file: _File, variable: str | int | None) -> int:
     if variable is None and len(file.names) == 1:
         return 0
-    found = [i for i, name in enumerate(file.names) if str(variable).casefold() == name.casefold() or variable == i]
+    found = [
+        i
+        for i, name in enumerate(file.names)
+        if str(variable).casefold() == name.casefold() or variable == i
+    ]
     if variable is None or len(found) != 1:
         raise InputError(
-            f"{file.path} has the columns {listing(file.names)}, and variable is {variable!r}. Pass the name of "
+            f"{file.path} has the columns {quoted(file.names)}, and variable is {variable!r}. Pass the name of "
             "one, or its place from 0."
         )
     return found[0]
@@ -228,7 +298,11 @@ def _rows(file: _File) -> np.ndarray:
     # Only now is it worth going line by line.
     for line, text in enumerate(io.StringIO(file.body), len(file.names) + 3):
         words = text.split()
-        if bad := [word for word in words if not _NUMBER.fullmatch(word) or math.isinf(float(word))]:
+        if bad := [
+            word
+            for word in words
+            if not _NUMBER.fullmatch(word) or math.isinf(float(word))
+        ]:
             raise InputError(
                 f"{file.path}, line {line}: {bad[0][:60]!r} is no finite number. Write numbers with a decimal "
                 "point and spaces between them, and check the number of columns in line 2."
@@ -238,7 +312,9 @@ def _rows(file: _File) -> np.ndarray:
                 f"{file.path}, line {line} has {len(words)} values, but line 2 announces {len(file.names)}. "
                 "Give one row for each cell or point."
             )
-    raise InputError(f"{file.path} has characters between its values that are no spaces or tabs. Remove them.")
+    raise InputError(
+        f"{file.path} has characters between its values that are no spaces or tabs. Remove them."
+    )
 
 
 def _whole(values: np.ndarray) -> np.ndarray:
@@ -258,12 +334,25 @@ def _numbers(given: Any, what: str) -> np.ndarray:
 
 
 def _check_frame(points: Any) -> None:
-    if not isinstance(points, pd.DataFrame) or not points.columns.is_unique or not points.columns.size:
-        raise InputError("The points must be a DataFrame with distinct columns, such as x, y and facies.")
+    if (
+        not isinstance(points, pd.DataFrame)
+        or not points.columns.is_unique
+        or not points.columns.size
+    ):
+        raise InputError(
+            "The points must be a DataFrame with distinct columns, such as x, y and facies."
+        )
 
 
-def _write(path: FilePath, title: str, names: Sequence[Any], rows: pd.DataFrame) -> None:
+def _write(
+    path: FilePath, title: str, names: Sequence[Any], rows: pd.DataFrame
+) -> None:
     lines = [" ".join(str(name).split()) for name in names]
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
         file.write("\n".join([title, str(len(lines)), *lines, ""]))
-        rows.to_csv(file, sep=" ", header=False, index=False, na_rep="nan", lineterminator="\n")
+        rows.to_csv(
+            file, sep=" ", header=False, index=False, na_rep="nan", lineterminator="\n"
+        )

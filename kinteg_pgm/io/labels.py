@@ -9,22 +9,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from ..core.errors import InputError
 
 # A tag, its type, the JSON value, and the way back.
 _KINDS: list[tuple[str, type, Callable[[Any], Any], Callable[[Any], Any]]] = [
     ("float", float, repr, float),
-    ("tuple", tuple, lambda x: list(map(to_json, x)), lambda x: tuple(map(from_json, x))),
-    ("frozenset", frozenset, lambda x: sorted(map(to_json, x), key=str), lambda x: frozenset(map(from_json, x))),
+    (
+        "tuple",
+        tuple,
+        lambda x: list(map(to_json, x)),
+        lambda x: tuple(map(from_json, x)),
+    ),
+    (
+        "frozenset",
+        frozenset,
+        lambda x: sorted(map(to_json, x), key=str),
+        lambda x: frozenset(map(from_json, x)),
+    ),
     ("bytes", bytes, bytes.hex, bytes.fromhex),
     ("decimal", Decimal, str, Decimal),
-    ("fraction", Fraction, lambda x: list(x.as_integer_ratio()), lambda x: Fraction(*map(int, x))),
+    (
+        "fraction",
+        Fraction,
+        lambda x: list(x.as_integer_ratio()),
+        lambda x: Fraction(*map(int, x)),
+    ),
     ("date", datetime.date, str, datetime.date.fromisoformat),
     ("time", datetime.time, str, datetime.time.fromisoformat),
     ("datetime", datetime.datetime, str, datetime.datetime.fromisoformat),
     ("timestamp", pd.Timestamp, pd.Timestamp.isoformat, pd.Timestamp),
     ("timedelta", pd.Timedelta, pd.Timedelta.isoformat, pd.Timedelta),
-    ("period", pd.Period, lambda x: [x.ordinal, x.freqstr], lambda x: pd.Period(ordinal=x[0], freq=x[1])),
+    (
+        "period",
+        pd.Period,
+        lambda x: [x.ordinal, x.freqstr],
+        lambda x: pd.Period(ordinal=x[0], freq=x[1]),
+    ),
     (
         "interval",
         pd.Interval,
@@ -42,7 +62,9 @@ def to_json(label: Any) -> Any:
     if isinstance(label, np.bool_ | np.integer | np.floating | np.str_):
         return {"numpy": [label.dtype.str, to_json(label.item())]}
     if type(label) not in _WRITERS:
-        raise InputError(f"The label {label!r} is a {type(label).__name__}, which cannot be saved. Use text for it.")
+        raise InputError(
+            f"The label {label!r} is a {type(label).__name__}, which cannot be saved. Use text for it."
+        )
     tag, write = _WRITERS[type(label)]
     return {tag: write(label)}
 
@@ -51,4 +73,8 @@ def from_json(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     ((tag, content),) = value.items()
-    return np.dtype(content[0]).type(from_json(content[1])) if tag == "numpy" else _READERS[tag](content)
+    return (
+        np.dtype(content[0]).type(from_json(content[1]))
+        if tag == "numpy"
+        else _READERS[tag](content)
+    )

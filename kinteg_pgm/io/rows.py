@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError, TooLargeError
+from ..core.errors import InputError, TooLargeError
 from .files import FilePath, replacing
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -22,7 +22,9 @@ def write_rows(rows: pd.DataFrame, path: FilePath, raw: bool = False) -> None:
             write_text(rows, draft, raw, "\t" if extension == ".tsv" else ",")
 
 
-def write_text(rows: pd.DataFrame, to: Any, raw: bool = False, separator: str = ",") -> None:
+def write_text(
+    rows: pd.DataFrame, to: Any, raw: bool = False, separator: str = ","
+) -> None:
     """Unless `raw`, an apostrophe goes before each label that a spreadsheet would take for a formula."""
     if not raw:
         columns = {
@@ -39,7 +41,11 @@ def _guarded_all(labels: pd.Index) -> pd.Index:
 
 def _guarded(label: Any) -> Any:
     # A label that already has such an apostrophe gets another, so that no two labels become one.
-    risky = isinstance(label, str) and _FORMULA.match(label.lstrip("'")) and not _NUMBER.fullmatch(label)
+    risky = (
+        isinstance(label, str)
+        and _FORMULA.match(label.lstrip("'"))
+        and not _NUMBER.fullmatch(label)
+    )
     return f"'{label}" if risky else label
 
 
@@ -48,10 +54,16 @@ def _write_workbook(rows: pd.DataFrame, path: FilePath) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(rows) > _SHEET_ROWS or rows.shape[1] > _SHEET_COLUMNS:
-        raise TooLargeError(f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns. Write a .csv file.")
+        raise TooLargeError(
+            f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns. Write a .csv file."
+        )
     for name, column in rows.items():
-        for label in filter(ILLEGAL_CHARACTERS_RE.search, map(str, [name, *column.cat.categories])):
-            raise InputError(f"A workbook cannot hold the control character in {label!r}. Write a .csv file.")
+        for label in filter(
+            ILLEGAL_CHARACTERS_RE.search, map(str, [name, *column.cat.categories])
+        ):
+            raise InputError(
+                f"A workbook cannot hold the control character in {label!r}. Write a .csv file."
+            )
     workbook = Workbook(write_only=True)
     sheet = workbook.create_sheet("rows")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..layout import Layout
-from ..runtime import bare_kernel, routine, subroutine
+from ..core.layout import Layout
+from ..core.runtime import bare_kernel, routine, subroutine
 
 Array = np.ndarray
 
@@ -32,7 +32,9 @@ class Tables(NamedTuple):
     def of(cls, layout: Layout, values: Array) -> "Tables":
         firsts = np.array([0, *accumulate(map(len, layout.tables_of))])
         tables = np.fromiter(chain.from_iterable(layout.tables_of), np.int64)
-        return cls(*layout.arrays, firsts, tables, values.copy(), bool(values.min() == -np.inf))
+        return cls(
+            *layout.arrays, firsts, tables, values.copy(), bool(values.min() == -np.inf)
+        )
 
 
 class Cells(NamedTuple):
@@ -72,10 +74,17 @@ def search(
     An individual takes another state or a donor's, or trades with a donor. Donors are mostly near in `order`.
     """
     rows, v = pool.rows, move.variables[0]
-    scratch, card, reach, lookups = len(rows) - 1, model.cards[v], math.log(len(order)), steps
+    scratch, card, reach, lookups = (
+        len(rows) - 1,
+        model.cards[v],
+        math.log(len(order)),
+        steps,
+    )
     move.taken[v], stride = True, 1
     for position in range(focus.starts[j], focus.starts[j + 1]):
-        stride *= model.cards[focus.members[position]] if focus.members[position] > v else 1
+        stride *= (
+            model.cards[focus.members[position]] if focus.members[position] > v else 1
+        )
     for step in range(steps):
         place, pick, kind = int(rng.random() * len(order)), rng.random(), step % 4
         i = order[place]
@@ -89,14 +98,28 @@ def search(
                 # After the first, only states that suit this table are worth a look at the others.
                 if before != after and (k == 0 or _shift(cells, before, after)[0] < 0):
                     rows[scratch, v] = state
-                    lookups += _attempt(model, focus, cells, pool, move, i, scratch, np.bool_(False), rng)
+                    lookups += _attempt(
+                        model,
+                        focus,
+                        cells,
+                        pool,
+                        move,
+                        i,
+                        scratch,
+                        np.bool_(False),
+                        rng,
+                    )
                 state = state + 1 if state + 1 < card else 0
         else:
-            distance = int(math.copysign(math.exp(abs(2 * pick - 1) * reach), pick - 0.5))
+            distance = int(
+                math.copysign(math.exp(abs(2 * pick - 1) * reach), pick - 0.5)
+            )
             donor = order[(place + distance) % len(order)]
             if rows[i, v] != rows[donor, v]:
                 trade = kind > _COPY and donor < pool.movers
-                lookups += _attempt(model, focus, cells, pool, move, i, donor, trade, rng)
+                lookups += _attempt(
+                    model, focus, cells, pool, move, i, donor, trade, rng
+                )
     move.taken[v] = False
     return lookups
 
@@ -111,9 +134,14 @@ def _attempt(
     In a single test, large errors in the tables would push individuals into states that the model finds unlikely.
     """
     rows, real = pool.rows, donor < len(pool.rows) - 1
-    size, lookups = _grow(model, rows, i, donor, move) if model.has_zeros and real else 1, 0
+    size, lookups = (
+        _grow(model, rows, i, donor, move) if model.has_zeros and real else 1,
+        0,
+    )
     if _helps(focus, cells, rows, i, donor, move, size, trade):
-        _settle(model, focus, cells.counts, pool, move, size, i, donor, trade, rng.random())
+        _settle(
+            model, focus, cells.counts, pool, move, size, i, donor, trade, rng.random()
+        )
     for k in range(size):
         u = move.variables[k]
         move.taken[u] = k == 0
@@ -145,7 +173,9 @@ def _settle(
 
 
 @subroutine
-def _locate(tables: Tables, j: int, rows: Array, i: int, donor: int, taken: Array) -> tuple[int, int, int]:
+def _locate(
+    tables: Tables, j: int, rows: Array, i: int, donor: int, taken: Array
+) -> tuple[int, int, int]:
     """Row `i`'s cell of a table before and after the move, and a moved variable by which to count the table once."""
     before, after, owner = 0, 0, 0
     for position in range(tables.starts[j], tables.starts[j + 1]):
@@ -165,7 +195,10 @@ def _grow(model: Tables, rows: Array, i: int, donor: int, move: Move) -> int:
         done += 1
         for at in range(model.firsts[v], model.firsts[v + 1]):
             j = model.tables[at]
-            mine, theirs = _locate(model, j, rows, i, donor, move.taken), _locate(model, j, rows, donor, i, move.taken)
+            mine, theirs = (
+                _locate(model, j, rows, i, donor, move.taken),
+                _locate(model, j, rows, donor, i, move.taken),
+            )
             if model.values[mine[1]] + model.values[theirs[1]] == -np.inf:
                 for position in range(model.starts[j], model.starts[j + 1]):
                     u = model.members[position]
@@ -185,22 +218,38 @@ def _slope(cells: Cells, cell: int, count: float) -> float:
 @subroutine
 def _shift(cells: Cells, before: int, after: int) -> tuple[float, bool]:
     """The cost of moving one individual between two cells, and whether that relieves either."""
-    leave, enter = -_slope(cells, before, cells.counts[before] - 1), _slope(cells, after, cells.counts[after])
+    leave, enter = (
+        -_slope(cells, before, cells.counts[before] - 1),
+        _slope(cells, after, cells.counts[after]),
+    )
     return leave + enter, min(leave, enter) < 0
 
 
 @subroutine
-def _helps(tables: Tables, cells: Cells, rows: Array, i: int, donor: int, move: Move, size: int, trade: bool) -> bool:
+def _helps(
+    tables: Tables,
+    cells: Cells,
+    rows: Array,
+    i: int,
+    donor: int,
+    move: Move,
+    size: int,
+    trade: bool,
+) -> bool:
     """Whether the move relieves some cell, and costs nothing on balance."""
     total, helps = 0.0, False
     for k in range(size):
         v = move.variables[k]
         for at in range(tables.firsts[v], tables.firsts[v + 1]):
-            before, after, owner = _locate(tables, tables.tables[at], rows, i, donor, move.taken)
+            before, after, owner = _locate(
+                tables, tables.tables[at], rows, i, donor, move.taken
+            )
             if owner != v:
                 continue
             if trade:
-                left, entered, _ = _locate(tables, tables.tables[at], rows, donor, i, move.taken)
+                left, entered, _ = _locate(
+                    tables, tables.tables[at], rows, donor, i, move.taken
+                )
                 if left == after:  # the two only change places in this table
                     continue
                 cost, relief = _shift(cells, left, entered)
@@ -211,13 +260,17 @@ def _helps(tables: Tables, cells: Cells, rows: Array, i: int, donor: int, move: 
 
 
 @routine
-def _change(tables: Tables, rows: Array, i: int, donor: int, move: Move, size: int) -> float:
+def _change(
+    tables: Tables, rows: Array, i: int, donor: int, move: Move, size: int
+) -> float:
     """How the move changes the sum of row `i`'s cells."""
     change = 0.0
     for k in range(size):
         v = move.variables[k]
         for at in range(tables.firsts[v], tables.firsts[v + 1]):
-            before, after, owner = _locate(tables, tables.tables[at], rows, i, donor, move.taken)
+            before, after, owner = _locate(
+                tables, tables.tables[at], rows, i, donor, move.taken
+            )
             if owner == v:
                 change += tables.values[after] - tables.values[before]
     return change
@@ -225,19 +278,38 @@ def _change(tables: Tables, rows: Array, i: int, donor: int, move: Move, size: i
 
 @subroutine
 def _weigh(
-    model: Tables, focus: Tables, rows: Array, i: int, donor: int, move: Move, size: int, score: float
+    model: Tables,
+    focus: Tables,
+    rows: Array,
+    i: int,
+    donor: int,
+    move: Move,
+    size: int,
+    score: float,
 ) -> tuple[float, float]:
     """The log-ratio of row `i`'s chances after and before the move, and its new score."""
     new = score + _change(focus, rows, i, donor, move, size)
-    return _change(model, rows, i, donor, move, size) + math.log(min(new, 1.0) / min(score, 1.0)), new
+    return _change(model, rows, i, donor, move, size) + math.log(
+        min(new, 1.0) / min(score, 1.0)
+    ), new
 
 
 @routine
-def _recount(tables: Tables, counts: Array, rows: Array, i: int, donor: int, move: Move, size: int) -> None:
+def _recount(
+    tables: Tables,
+    counts: Array,
+    rows: Array,
+    i: int,
+    donor: int,
+    move: Move,
+    size: int,
+) -> None:
     for k in range(size):
         v = move.variables[k]
         for at in range(tables.firsts[v], tables.firsts[v + 1]):
-            before, after, owner = _locate(tables, tables.tables[at], rows, i, donor, move.taken)
+            before, after, owner = _locate(
+                tables, tables.tables[at], rows, i, donor, move.taken
+            )
             if owner == v:
                 counts[before] -= 1
                 counts[after] += 1

@@ -8,12 +8,19 @@ PARTS = ["peers", "scaling", "targets", "population", "facies"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
 parser.add_argument("part", nargs="?", choices=PARTS)
-parser.add_argument("text", nargs="?", default="", help="run only the jobs whose names contain it")
+parser.add_argument(
+    "text", nargs="?", default="", help="run only the jobs whose names contain it"
+)
 parser.add_argument("--seed", default="0", help="of the generated inputs")
 arguments = parser.parse_args()
 failed = False
 for part in [arguments.part] if arguments.part else PARTS:
     print(f"\n## {part}\n", flush=True)
     selection = [arguments.text, arguments.seed] if part in PARTS[:3] else []
-    failed |= subprocess.run([sys.executable, "-m", f"tests.benchmarks.{part}", *selection]).returncode != 0
+    failed |= (
+        subprocess.run(
+            [sys.executable, "-m", f"tests.benchmarks.{part}", *selection]
+        ).returncode
+        != 0
+    )
 sys.exit(failed)

@@ -35,7 +35,14 @@ def with_peak(call):
     """Seconds, the megabytes by which the process grew at its peak, and the result. Linux only."""
 
     def megabytes(field):
-        return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
+        return (
+            int(
+                re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[
+                    1
+                ]
+            )
+            / 1000
+        )
 
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
@@ -60,8 +67,14 @@ def run_all(jobs):
 def mixture_tables(rng, cards, scopes, classes=4):
     """Consistent tables: marginals of a mixture of product distributions with Dirichlet(1.5) margins."""
     shares = [rng.dirichlet(np.full(card, 1.5), classes) for card in cards]
-    operands = ([item for axis, v in enumerate(scope, 1) for item in (shares[v], [0, axis])] for scope in scopes)
-    return [table(s, np.einsum(*each, range(1, len(s) + 1)) / classes) for s, each in zip(scopes, operands)]
+    operands = (
+        [item for axis, v in enumerate(scope, 1) for item in (shares[v], [0, axis])]
+        for scope in scopes
+    )
+    return [
+        table(s, np.einsum(*each, range(1, len(s) + 1)) / classes)
+        for s, each in zip(scopes, operands)
+    ]
 
 
 def all_sets(variables, order=2):
@@ -71,9 +84,17 @@ def all_sets(variables, order=2):
 def lattice(*sides):
     """The edges of a grid."""
     places = np.arange(np.prod(sides)).reshape(sides)
-    ends = [(np.delete(places, -1, axis).ravel(), np.delete(places, 0, axis).ravel()) for axis in range(len(sides))]
-    return [edge for first, second in ends for edge in zip(first.tolist(), second.tolist())]
+    ends = [
+        (np.delete(places, -1, axis).ravel(), np.delete(places, 0, axis).ravel())
+        for axis in range(len(sides))
+    ]
+    return [
+        edge for first, second in ends for edge in zip(first.tolist(), second.tolist())
+    ]
 
 
 def spin_factors(edges, couplings):
-    return [table(edge, np.exp(coupling * np.array([[1, -1], [-1, 1]]))) for edge, coupling in zip(edges, couplings)]
+    return [
+        table(edge, np.exp(coupling * np.array([[1, -1], [-1, 1]])))
+        for edge, coupling in zip(edges, couplings)
+    ]

@@ -53,7 +53,13 @@ def ipfn_seconds(cards, factors):
 
     def fitted():
         joint, seconds = np.ones(cards), 0
-        while max(np.abs(margin(joint, range(len(cards)), s) - m).max() for s, m in zip(scopes, margins)) > 1e-6:
+        while (
+            max(
+                np.abs(margin(joint, range(len(cards)), s) - m).max()
+                for s, m in zip(scopes, margins)
+            )
+            > 1e-6
+        ):
             spent, joint = once(partial(sweep, joint))
             seconds += spent
         return seconds
@@ -62,7 +68,10 @@ def ipfn_seconds(cards, factors):
 
 
 def fitting_beside_ipfn(rng):
-    shapes = [(f"all pairs of {n} ternary variables", [3] * n, all_sets(n)) for n in (3, 4, 6, 10, 12)]
+    shapes = [
+        (f"all pairs of {n} ternary variables", [3] * n, all_sets(n))
+        for n in (3, 4, 6, 10, 12)
+    ]
     shapes += [
         ("all triples of 10 ternary variables", [3] * 10, all_sets(10, 3)),
         ("all sets of 4 among 8 ternary variables", [3] * 8, all_sets(8, 4)),
@@ -71,7 +80,12 @@ def fitting_beside_ipfn(rng):
     ]
     for name, cards, scopes in shapes:
         factors = mixture_tables(rng, cards, scopes)
-        compare(f"Fit {name}", warm(partial(fit, factors))[0], "ipfn", ipfn_seconds(cards, factors))
+        compare(
+            f"Fit {name}",
+            warm(partial(fit, factors))[0],
+            "ipfn",
+            ipfn_seconds(cards, factors),
+        )
 
 
 def fitting_beside_humanleague(rng):
@@ -79,7 +93,10 @@ def fitting_beside_humanleague(rng):
 
     for n in (3, 6, 10):
         factors = mixture_tables(rng, [3] * n, all_sets(n))
-        scopes, margins = [np.array(f.variables) for f in factors], [f.values for f in factors]
+        scopes, margins = (
+            [np.array(f.variables) for f in factors],
+            [f.values for f in factors],
+        )
         theirs = warm(partial(humanleague.ipf, np.ones([3] * n), scopes, margins))[0]
         compare(
             f"Fit all pairs of {n} ternary variables",
@@ -97,12 +114,16 @@ def conflicts_beside_mbi(rng):
     import mbi
 
     def loss(marginals, given):
-        return -sum((q * jax.numpy.log(marginals[clique].values)).sum() for clique, q in zip(marginals.cliques, given))
+        return -sum(
+            (q * jax.numpy.log(marginals[clique].values)).sum()
+            for clique, q in zip(marginals.cliques, given)
+        )
 
     for n in (10, 12):
         records = clustered_records(rng, 500 * len(all_sets(n)), [3] * n)
         tables = [
-            pd.crosstab(*(records[v][500 * i : 500 * (i + 1)] for v in pair)) for i, pair in enumerate(all_sets(n))
+            pd.crosstab(*(records[v][500 * i : 500 * (i + 1)] for v in pair))
+            for i, pair in enumerate(all_sets(n))
         ]
         factors = [
             table(pair, t.reindex(index=range(3), columns=range(3), fill_value=0))
@@ -110,17 +131,34 @@ def conflicts_beside_mbi(rng):
         ]
         ours, model = warm(partial(fit, factors, zeros="relax"))
         given = [f.values / f.values.sum() for f in factors]
-        best = -sum(xlogy(q, model.query(f.variables).values).sum() for q, f in zip(given, factors))
-        cliques, domain = [tuple(map(str, pair)) for pair in all_sets(n)], mbi.Domain(list(map(str, range(n))), [3] * n)
-        objective, estimator = mbi.MarginalLossFn(cliques, loss, given), mbi.estimation.MirrorDescent()
+        best = -sum(
+            xlogy(q, model.query(f.variables).values).sum()
+            for q, f in zip(given, factors)
+        )
+        cliques, domain = (
+            [tuple(map(str, pair)) for pair in all_sets(n)],
+            mbi.Domain(list(map(str, range(n))), [3] * n),
+        )
+        objective, estimator = (
+            mbi.MarginalLossFn(cliques, loss, given),
+            mbi.estimation.MirrorDescent(),
+        )
         for iterations in (50 * 2**k for k in range(9)):
             found = estimator.estimate(domain, objective, 1.0, iters=iterations)
             if (gap := float(objective(found.marginals)) - best) < 1e-4:
                 break
         theirs = once(
-            lambda: jax.block_until_ready(estimator.estimate(domain, objective, 1.0, iters=iterations).marginals)
+            lambda: jax.block_until_ready(
+                estimator.estimate(domain, objective, 1.0, iters=iterations).marginals
+            )
         )[0]
-        compare(f"Reconcile all pairs of {n}", ours, "mbi", theirs, f"mbi stops {gap:.0e} above our loss")
+        compare(
+            f"Reconcile all pairs of {n}",
+            ours,
+            "mbi",
+            theirs,
+            f"mbi stops {gap:.0e} above our loss",
+        )
 
 
 def marginals_beside_pyagrum(rng):
@@ -142,12 +180,18 @@ def marginals_beside_pyagrum(rng):
             engine = pyagrum.ShaferShenoyMRFInference(peer)
             engine.setEvidence({str(v): state for v, state in evidence.items()})
             engine.makeInference()
-            return {int(name): engine.posterior(name).toarray() for name in peer.names()}
+            return {
+                int(name): engine.posterior(name).toarray() for name in peer.names()
+            }
 
-        ours, found = warm(lambda: kp.Model(model.domain, model.potential).marginals(evidence))
+        ours, found = warm(
+            lambda: kp.Model(model.domain, model.potential).marginals(evidence)
+        )
         seconds, expected = warm(theirs)
         assert all(np.allclose(found[v].values, expected[v], atol=1e-6) for v in found)
-        compare(f"All marginals of {path.stem}", ours, "pyAgrum", seconds, "with planning")
+        compare(
+            f"All marginals of {path.stem}", ours, "pyAgrum", seconds, "with planning"
+        )
 
 
 def queries_beside_pyagrum_and_pgmpy(rng):
@@ -172,7 +216,11 @@ def queries_beside_pyagrum_and_pgmpy(rng):
             return engine.posterior(asked)
 
         def seconds(ask, count, questions=questions):
-            return warm(lambda: list(itertools.starmap(ask, questions[:count])))[0] * len(questions) / count
+            return (
+                warm(lambda: list(itertools.starmap(ask, questions[:count])))[0]
+                * len(questions)
+                / count
+            )
 
         job, ours, elimination = (
             f"10,000 queries on {name}",
@@ -181,10 +229,16 @@ def queries_beside_pyagrum_and_pgmpy(rng):
         )
         compare(job, ours, "pyAgrum", seconds(ask_pyagrum, 10_000), "changing evidence")
         compare(
-            job, ours, "pgmpy", seconds(lambda v, e: elimination.query([v], e, show_progress=False), 200), "from 200"
+            job,
+            ours,
+            "pgmpy",
+            seconds(lambda v, e: elimination.query([v], e, show_progress=False), 200),
+            "from 200",
         )
     partial_rows = rows.iloc[:100, 3:]
-    ours = warm(lambda: kp.Model.from_pgmpy(bayesian).predict_probability(partial_rows))[0]
+    ours = warm(
+        lambda: kp.Model.from_pgmpy(bayesian).predict_probability(partial_rows)
+    )[0]
     compare(
         "predict_probability, 100 rows of hepar2",
         ours,
@@ -193,7 +247,10 @@ def queries_beside_pyagrum_and_pgmpy(rng):
     )
     ours = warm(lambda: kp.Model.from_pgmpy(bayesian).sample(100_000))[0]
     compare(
-        "Sample 100,000 rows of hepar2", ours, "pgmpy", warm(lambda: bayesian.simulate(100_000, show_progress=False))[0]
+        "Sample 100,000 rows of hepar2",
+        ours,
+        "pgmpy",
+        warm(lambda: bayesian.simulate(100_000, show_progress=False))[0],
     )
 
 
@@ -203,12 +260,19 @@ def gibbs_beside_pgmpy(rng):
     graph = network([table(pair, rng.random((3, 3)) + 0.2) for pair in all_sets(6)])
     with contextlib.redirect_stderr(io.StringIO()):
         theirs = warm(lambda: GibbsSampling(graph).sample(size=2000))[0]
-    compare("Gibbs, 2,000 rows of 6 variables", warm(lambda: kp.GibbsSampler(graph).sample(2000))[0], "pgmpy", theirs)
+    compare(
+        "Gibbs, 2,000 rows of 6 variables",
+        warm(lambda: kp.GibbsSampler(graph).sample(2000))[0],
+        "pgmpy",
+        theirs,
+    )
 
 
 def tallying_beside_pandas(rng):
     records = clustered_records(rng, 10**7, [4] * 8).astype("int8")
-    theirs = warm(lambda: [records.groupby(list(pair)).size() for pair in all_sets(8)])[0]
+    theirs = warm(lambda: [records.groupby(list(pair)).size() for pair in all_sets(8)])[
+        0
+    ]
     compare(
         "Tally 28 tables from 10 million records",
         warm(lambda: kp.KnowledgeBase.from_data(records))[0],
@@ -222,10 +286,14 @@ UPDATES = 10**9
 
 def our_updates(sampler, sweeps):
     """Seconds for a thousand million site updates through the public call, and effective samples a second."""
-    seconds, rows = warm(lambda: sampler.sample(1280, chains=128, burn_in=sweeps // 6, thin=sweeps // 12))
+    seconds, rows = warm(
+        lambda: sampler.sample(1280, chains=128, burn_in=sweeps // 6, thin=sweeps // 12)
+    )
     rate = 128 * sampler.diagnostics.sweeps * rows.shape[1] / seconds
     sampler.sample(128 * 400, chains=128, burn_in=200, thin=1, seed=0)
-    return UPDATES / rate, rate / rows.shape[1] * sampler.diagnostics.table["ess"].median() / (128 * 400)
+    return UPDATES / rate, rate / rows.shape[1] * sampler.diagnostics.table[
+        "ess"
+    ].median() / (128 * 400)
 
 
 def rates(effective, their_effective):
@@ -237,7 +305,12 @@ def effective_share(draws):
     import arviz
 
     return (
-        np.median([arviz.ess((draws[:, :, v] == 1) * 1.0, method="mean") for v in range(min(35, draws.shape[2]))])
+        np.median(
+            [
+                arviz.ess((draws[:, :, v] == 1) * 1.0, method="mean")
+                for v in range(min(35, draws.shape[2]))
+            ]
+        )
         / draws[:, :, 0].size
     )
 
@@ -263,14 +336,28 @@ def ising_beside_dwave(rng):
             proposal_acceptance_criteria=rule,
             randomize_order=shuffled,
         )
-        theirs = warm(partial(peer, problem, beta_schedule=[1.0] * 3000, num_reads=2))[0] * UPDATES / 6e7
+        theirs = (
+            warm(partial(peer, problem, beta_schedule=[1.0] * 3000, num_reads=2))[0]
+            * UPDATES
+            / 6e7
+        )
         states = [peer(small, beta_schedule=[1.0] * 200, num_reads=8)]
-        for _ in range(500):  # it keeps only a run's last state, so its autocorrelation is from single sweeps
+        for _ in range(
+            500
+        ):  # it keeps only a run's last state, so its autocorrelation is from single sweeps
             states.append(peer(small, beta_schedule=[1.0], initial_states=states[-1]))
-        share = effective_share(np.stack([each.record.sample for each in states], axis=1))
+        share = effective_share(
+            np.stack([each.record.sample for each in states], axis=1)
+        )
         ours, effective = our_updates(sampler, 2400)
         job = f"10^9 {rule} updates{' in random order' * shuffled}, Ising 100x100"
-        compare(job, ours, "dwave-samplers", theirs, rates(effective, share * UPDATES / theirs / 10**4))
+        compare(
+            job,
+            ours,
+            "dwave-samplers",
+            theirs,
+            rates(effective, share * UPDATES / theirs / 10**4),
+        )
 
 
 def potts_beside_thrml(rng):
@@ -283,15 +370,25 @@ def potts_beside_thrml(rng):
         ("4 states, 100x100", 4, lattice(100, 100), 8, 60),
         ("all pairs of 35", 3, all_sets(35), 128, 400),
     ]:
-        graph, logs = nx.Graph(edges), rng.normal(0, 0.5 if card == 4 else 0.15, (len(edges), card, card))
+        graph, logs = (
+            nx.Graph(edges),
+            rng.normal(0, 0.5 if card == 4 else 0.15, (len(edges), card, card)),
+        )
         nodes = [thrml.CategoricalNode() for _ in graph]
         colours = nx.bipartite.color(graph) if card == 4 else {v: v for v in graph}
-        blocks = [thrml.Block([nodes[v] for v in graph if colours[v] == c]) for c in set(colours.values())]
+        blocks = [
+            thrml.Block([nodes[v] for v in graph if colours[v] == c])
+            for c in set(colours.values())
+        ]
         factor = CategoricalEBMFactor(
-            [thrml.Block([nodes[edge[end]] for edge in edges]) for end in (0, 1)], jax.numpy.array(logs, "float32")
+            [thrml.Block([nodes[edge[end]] for edge in edges]) for end in (0, 1)],
+            jax.numpy.array(logs, "float32"),
         )
         program = thrml.FactorSamplingProgram(
-            thrml.BlockGibbsSpec(blocks, []), [CategoricalGibbsConditional(card)] * len(blocks), [factor], []
+            thrml.BlockGibbsSpec(blocks, []),
+            [CategoricalGibbsConditional(card)] * len(blocks),
+            [factor],
+            [],
         )
         starts, schedule = (
             [jax.numpy.zeros(len(b), "uint8") for b in blocks],
@@ -310,10 +407,20 @@ def potts_beside_thrml(rng):
         many(keys)
         seconds, draws = warm(lambda: jax.block_until_ready(many(keys)))
         theirs = seconds * UPDATES / (chains * 1.25 * sweeps * len(nodes))
-        sampler = kp.GibbsSampler(model_of([table(edge, np.exp(each)) for edge, each in zip(edges, logs)]))
+        sampler = kp.GibbsSampler(
+            model_of([table(edge, np.exp(each)) for edge, each in zip(edges, logs)])
+        )
         ours, effective = our_updates(sampler, 1200 if card == 4 else 60_000)
-        their_effective = effective_share(np.asarray(draws[0])) * UPDATES / theirs / len(nodes)
-        compare(f"10^9 Gibbs updates, {name}", ours, "THRML", theirs, rates(effective, their_effective))
+        their_effective = (
+            effective_share(np.asarray(draws[0])) * UPDATES / theirs / len(nodes)
+        )
+        compare(
+            f"10^9 Gibbs updates, {name}",
+            ours,
+            "THRML",
+            theirs,
+            rates(effective, their_effective),
+        )
 
 
 def annealing_beside_dwave(rng):
@@ -331,19 +438,37 @@ def annealing_beside_dwave(rng):
             dimod.BQM.from_ising({}, dict(zip(edges, -couplings))),
         )
         for reads, their_sweeps in [(1, 1000), (32, 1000), (16, 10_000)]:
-            peer = partial(SimulatedAnnealingSampler().sample, problem, num_reads=reads, num_sweeps=their_sweeps)
+            peer = partial(
+                SimulatedAnnealingSampler().sample,
+                problem,
+                num_reads=reads,
+                num_sweeps=their_sweeps,
+            )
             times, results = zip(*(once(partial(peer, seed=seed)) for seed in range(3)))
             target = np.median([result.first.energy for result in results])
             for sweeps in (int(8 * 2 ** (k / 2)) for k in range(24)):
                 annealer = kp.SimulatedAnnealing(model, sweeps=sweeps)
-                ours, modes = zip(*(once(partial(annealer.map_query, seed=seed)) for seed in range(3)))
+                ours, modes = zip(
+                    *(once(partial(annealer.map_query, seed=seed)) for seed in range(3))
+                )
                 if (
-                    np.median([problem.energy({v: 2 * s - 1 for v, s in mode.items()}) for mode in modes])
+                    np.median(
+                        [
+                            problem.energy({v: 2 * s - 1 for v, s in mode.items()})
+                            for mode in modes
+                        ]
+                    )
                     <= target + 1e-6
                 ):
                     break
             note = f"to the energy of its {reads} x {their_sweeps:,} sweeps; sweeps={sweeps}"
-            compare(f"Anneal a spin glass, {name}", np.median(ours), "dwave-samplers", np.median(times), note)
+            compare(
+                f"Anneal a spin glass, {name}",
+                np.median(ours),
+                "dwave-samplers",
+                np.median(times),
+                note,
+            )
 
 
 def modes_beside_toulbar2(rng):
@@ -358,7 +483,10 @@ def modes_beside_toulbar2(rng):
         for path in sorted((DATA / "uai").glob("*.uai")):
             copy = f"{folder}/{path.name}"  # away from its evidence file, which toulbar2 would read too
             kp.write_uai(kp.read_uai(path), copy)
-            ours, seconds = warm(lambda: kp.read_uai(copy).map_query())[0], warm(partial(theirs, copy))[0]
+            ours, seconds = (
+                warm(lambda: kp.read_uai(copy).map_query())[0],
+                warm(partial(theirs, copy))[0],
+            )
             compare(
                 f"Read {path.stem} and prove its mode",
                 ours,

@@ -33,7 +33,11 @@ rng = np.random.default_rng(SEED)
 SHAPES = {
     "chain": lambda n: [(v, v + 1) for v in range(n)],
     "star": lambda n: [(0, v + 1) for v in range(n)],
-    "triangles": lambda n: [(3 * (j // 3) + a, 3 * (j // 3) + b) for j in range(n) for a, b in [all_sets(3)[j % 3]]],
+    "triangles": lambda n: [
+        (3 * (j // 3) + a, 3 * (j // 3) + b)
+        for j in range(n)
+        for a, b in [all_sets(3)[j % 3]]
+    ],
 }
 
 
@@ -47,7 +51,9 @@ def kb(n, shape="chain"):
 
 
 def noisy(n, shape):
-    return kp.KnowledgeBase([table(f.variables, rng.poisson(500 * f.values) + 1) for f in tables(n, shape)])
+    return kp.KnowledgeBase(
+        [table(f.variables, rng.poisson(500 * f.values) + 1) for f in tables(n, shape)]
+    )
 
 
 def model(n):
@@ -64,8 +70,13 @@ def records(n):
 
 
 def census(zones):
-    counts = clustered_records(rng, 300 * zones, [zones, 8, 3, 4]).set_axis(["zone", "age", "job", "size"], axis=1)
-    return [counts.value_counts(scope) for scope in (["zone", "age"], ["zone", "job"], ["age", "job", "size"])]
+    counts = clustered_records(rng, 300 * zones, [zones, 8, 3, 4]).set_axis(
+        ["zone", "age", "job", "size"], axis=1
+    )
+    return [
+        counts.value_counts(scope)
+        for scope in (["zone", "age"], ["zone", "job"], ["age", "job", "size"])
+    ]
 
 
 def files(zones):
@@ -97,17 +108,23 @@ def grid_file(cells):
 
 def wells_file():
     return written(
-        kp.facies.write_points, "wells", pd.DataFrame({"x": range(0, 80, 8), "y": rng.permutation(10), "facies": 1})
+        kp.facies.write_points,
+        "wells",
+        pd.DataFrame({"x": range(0, 80, 8), "y": rng.permutation(10), "facies": 1}),
     )
 
 
 def estimates(n):
     wells = {tuple(cell): 1 for cell in rng.integers(100, size=(50, 2)).tolist()}
-    return partial(kp.facies.estimate, image(10**4), rng.integers(100, size=(n, 2)).tolist(), wells)
+    return partial(
+        kp.facies.estimate, image(10**4), rng.integers(100, size=(n, 2)).tolist(), wells
+    )
 
 
 def uai(n):
-    return written(lambda path, content: kp.write_uai(content, path), "model.uai", model(n))
+    return written(
+        lambda path, content: kp.write_uai(content, path), "model.uai", model(n)
+    )
 
 
 def with_rows(fitted, rows, call):
@@ -116,13 +133,23 @@ def with_rows(fitted, rows, call):
 
 def command(*words):
     return partial(
-        subprocess.run, [sys.executable, "-m", "kinteg_pgm", *map(str, words)], check=True, capture_output=True
+        subprocess.run,
+        [sys.executable, "-m", "kinteg_pgm", *map(str, words)],
+        check=True,
+        capture_output=True,
     )
 
 
 def bootstrap(n):
     frame = records(2000).iloc[:, :4]
-    return partial(kp.bootstrap, kp.KnowledgeBase.from_data(frame), [0], {1: 0}, records=frame, replicates=n)
+    return partial(
+        kp.bootstrap,
+        kp.KnowledgeBase.from_data(frame),
+        [0],
+        {1: 0},
+        records=frame,
+        replicates=n,
+    )
 
 
 def plots(n):
@@ -136,25 +163,55 @@ def plots(n):
 # The usual size, and a function from a size to the call. The small size is a tenth of the usual.
 JOBS = {
     "KnowledgeBase, tables": (1000, lambda n: partial(kp.KnowledgeBase, tables(n))),
-    "from_data, records": (10**6, lambda n: partial(kp.KnowledgeBase.from_data, records(n))),
-    "KnowledgeBase.from_pgmpy, factors": (1000, lambda n: partial(kp.KnowledgeBase.from_pgmpy, network(tables(n)))),
+    "from_data, records": (
+        10**6,
+        lambda n: partial(kp.KnowledgeBase.from_data, records(n)),
+    ),
+    "KnowledgeBase.from_pgmpy, factors": (
+        1000,
+        lambda n: partial(kp.KnowledgeBase.from_pgmpy, network(tables(n))),
+    ),
     "read_tables, zones": (1000, lambda n: partial(kp.read_tables, files(n))),
     "conflicts, leaves of a star": (500, lambda n: noisy(n, "star").conflicts),
     "overlap_graph, chain": (1000, lambda n: kb(n).overlap_graph),
     "disjointness_graph, chain (quadratic)": (100, lambda n: kb(n).disjointness_graph),
-    "minimal_cover, triangles": (900, lambda n: partial(kp.minimal_cover, kb(n, "triangles"))),
+    "minimal_cover, triangles": (
+        900,
+        lambda n: partial(kp.minimal_cover, kb(n, "triangles")),
+    ),
     "barycenter, chain": (1000, lambda n: partial(kp.barycenter, kb(n))),
-    "barycenter, leaves of a star": (500, lambda n: partial(kp.barycenter, kb(n, "star"))),
-    "barycenter minimax, triangles": (300, lambda n: partial(kp.barycenter, noisy(n, "triangles"), "minimax")),
-    "min_relative_entropy, chain": (1000, lambda n: partial(kp.min_relative_entropy, kb(n))),
-    "min_relative_entropy, conflicting chain": (1000, lambda n: partial(kp.min_relative_entropy, noisy(n, "chain"))),
-    "min_relative_entropy, conflicting star": (500, lambda n: partial(kp.min_relative_entropy, noisy(n, "star"))),
-    "min_relative_entropy, triangles": (900, lambda n: partial(kp.min_relative_entropy, kb(n, "triangles"))),
+    "barycenter, leaves of a star": (
+        500,
+        lambda n: partial(kp.barycenter, kb(n, "star")),
+    ),
+    "barycenter minimax, triangles": (
+        300,
+        lambda n: partial(kp.barycenter, noisy(n, "triangles"), "minimax"),
+    ),
+    "min_relative_entropy, chain": (
+        1000,
+        lambda n: partial(kp.min_relative_entropy, kb(n)),
+    ),
+    "min_relative_entropy, conflicting chain": (
+        1000,
+        lambda n: partial(kp.min_relative_entropy, noisy(n, "chain")),
+    ),
+    "min_relative_entropy, conflicting star": (
+        500,
+        lambda n: partial(kp.min_relative_entropy, noisy(n, "star")),
+    ),
+    "min_relative_entropy, triangles": (
+        900,
+        lambda n: partial(kp.min_relative_entropy, kb(n, "triangles")),
+    ),
     "min_relative_entropy, conflicting triangles": (
         900,
         lambda n: partial(kp.min_relative_entropy, noisy(n, "triangles")),
     ),
-    "min_relative_entropy, zones": (1000, lambda n: partial(kp.min_relative_entropy, kp.KnowledgeBase(census(n)))),
+    "min_relative_entropy, zones": (
+        1000,
+        lambda n: partial(kp.min_relative_entropy, kp.KnowledgeBase(census(n))),
+    ),
     "min_relative_entropy stochastic, chain": (
         50,
         lambda n: partial(kp.min_relative_entropy, kb(n), solver="stochastic"),
@@ -163,42 +220,88 @@ JOBS = {
     "marginals, chain": (1000, lambda n: model(n).marginals),
     "map_query, chain": (1000, lambda n: model(n).map_query),
     "log_partition, chain": (1000, lambda n: model(n).log_partition),
-    "log_partition sampled, grid": (1000, lambda n: grid(n, memory_limit=0).log_partition),
+    "log_partition sampled, grid": (
+        1000,
+        lambda n: grid(n, memory_limit=0).log_partition,
+    ),
     "sample, rows": (10**5, lambda n: partial(model(30).sample, n)),
     "sample, columns": (1000, lambda n: partial(model(n).sample, 1000)),
-    "log_probability, rows": (10**5, lambda n: with_rows(model(30), n, kp.Model.log_probability)),
+    "log_probability, rows": (
+        10**5,
+        lambda n: with_rows(model(30), n, kp.Model.log_probability),
+    ),
     "predict_probability, rows": (
         10**4,
-        lambda n: with_rows(model(30), n, lambda m, df: m.predict_probability(df.iloc[:, 1:])),
+        lambda n: with_rows(
+            model(30), n, lambda m, df: m.predict_probability(df.iloc[:, 1:])
+        ),
     ),
     "interactions, chain": (1000, lambda n: model(n).interactions),
     "to_pgmpy, chain": (1000, lambda n: model(n).to_pgmpy),
-    "Model.from_pgmpy, factors": (1000, lambda n: partial(kp.Model.from_pgmpy, network(tables(n)))),
-    "GibbsSampler.sample, grid": (1000, lambda n: partial(kp.GibbsSampler(grid(n)).sample, 1000)),
-    "GibbsSampler.query, grid": (1000, lambda n: partial(kp.GibbsSampler(grid(n)).query, [0, 1], {5: 0})),
-    "MetropolisSampler.sample, grid": (1000, lambda n: partial(kp.MetropolisSampler(grid(n)).sample, 1000)),
-    "SimulatedAnnealing.map_query, grid": (1000, lambda n: kp.SimulatedAnnealing(grid(n)).map_query),
-    "population, people": (10**5, lambda n: partial(kp.population, kp.load(saved(30)), n)),
+    "Model.from_pgmpy, factors": (
+        1000,
+        lambda n: partial(kp.Model.from_pgmpy, network(tables(n))),
+    ),
+    "GibbsSampler.sample, grid": (
+        1000,
+        lambda n: partial(kp.GibbsSampler(grid(n)).sample, 1000),
+    ),
+    "GibbsSampler.query, grid": (
+        1000,
+        lambda n: partial(kp.GibbsSampler(grid(n)).query, [0, 1], {5: 0}),
+    ),
+    "MetropolisSampler.sample, grid": (
+        1000,
+        lambda n: partial(kp.MetropolisSampler(grid(n)).sample, 1000),
+    ),
+    "SimulatedAnnealing.map_query, grid": (
+        1000,
+        lambda n: kp.SimulatedAnnealing(grid(n)).map_query,
+    ),
+    "population, people": (
+        10**5,
+        lambda n: partial(kp.population, kp.load(saved(30)), n),
+    ),
     "bootstrap, replicates": (100, bootstrap),
     "save, chain": (1000, lambda n: partial(kp.save, model(n), "model")),
     "load, zones": (1000, lambda n: partial(kp.load, saved(n))),
     "write_uai, chain": (1000, lambda n: partial(kp.write_uai, model(n), "model.uai")),
     "read_uai, chain": (1000, lambda n: partial(kp.read_uai, uai(n))),
-    "marginalisation_matrix, states": (300, lambda n: partial(kp.marginalisation_matrix, 4, [n, 4, 4, 4])),
+    "marginalisation_matrix, states": (
+        300,
+        lambda n: partial(kp.marginalisation_matrix, 4, [n, 4, 4, 4]),
+    ),
     "plot.fit and convergence, chain": (100, plots),
     "facies.read_grid, cells": (
         10**5,
         lambda n: partial(kp.facies.read_grid, grid_file(n)),
     ),
-    "facies.scan, cells": (10**5, lambda n: partial(kp.facies.scan, image(n), [(0, 0), (0, 2), (2, 0), (2, 2)])),
-    "facies.simulate, cells": (10**4, lambda n: partial(kp.facies.simulate, image(10**4), (int(n**0.5),) * 2)),
-    "facies.transitions, cells": (10**5, lambda n: partial(kp.facies.transitions, image(n))),
+    "facies.scan, cells": (
+        10**5,
+        lambda n: partial(kp.facies.scan, image(n), [(0, 0), (0, 2), (2, 0), (2, 2)]),
+    ),
+    "facies.simulate, cells": (
+        10**4,
+        lambda n: partial(kp.facies.simulate, image(10**4), (int(n**0.5),) * 2),
+    ),
+    "facies.transitions, cells": (
+        10**5,
+        lambda n: partial(kp.facies.transitions, image(n)),
+    ),
     "facies.estimate, places": (100, estimates),
-    "kinteg facies scan, cells": (10**5, lambda n: command("facies", "scan", grid_file(n))),
-    "kinteg facies transitions, cells": (10**5, lambda n: command("facies", "transitions", grid_file(n))),
+    "kinteg facies scan, cells": (
+        10**5,
+        lambda n: command("facies", "scan", grid_file(n)),
+    ),
+    "kinteg facies transitions, cells": (
+        10**5,
+        lambda n: command("facies", "transitions", grid_file(n)),
+    ),
     "kinteg facies estimate, cells": (
         10**5,
-        lambda n: command("facies", "estimate", grid_file(n), "--data", wells_file(), "--at", "9,9"),
+        lambda n: command(
+            "facies", "estimate", grid_file(n), "--data", wells_file(), "--at", "9,9"
+        ),
     ),
     "kinteg facies simulate, cells": (
         10**5,
@@ -207,10 +310,22 @@ JOBS = {
     "kinteg --help": (10, lambda n: command("--help")),
     "kinteg demo": (10, lambda n: command("demo")),
     "kinteg check, zones": (1000, lambda n: command("check", *files(n))),
-    "kinteg integrate, zones": (1000, lambda n: command("integrate", *files(n), "-q", "age", "-o", "model")),
-    "kinteg query, zones": (1000, lambda n: command("query", saved(n), "age", "-g", "job=1")),
-    "kinteg sample, rows": (10**5, lambda n: command("sample", saved(30), "-n", n, "-o", "rows.csv")),
-    "kinteg population, people": (10**5, lambda n: command("population", saved(30), "-n", n, "-o", "rows.csv")),
+    "kinteg integrate, zones": (
+        1000,
+        lambda n: command("integrate", *files(n), "-q", "age", "-o", "model"),
+    ),
+    "kinteg query, zones": (
+        1000,
+        lambda n: command("query", saved(n), "age", "-g", "job=1"),
+    ),
+    "kinteg sample, rows": (
+        10**5,
+        lambda n: command("sample", saved(30), "-n", n, "-o", "rows.csv"),
+    ),
+    "kinteg population, people": (
+        10**5,
+        lambda n: command("population", saved(30), "-n", n, "-o", "rows.csv"),
+    ),
 }
 
 
@@ -222,16 +337,24 @@ def measure(name):
             cold, megabytes, _ = with_peak(call := make(size))
             times.append(min(once(call)[0] for _ in range(3 if cold < 1 else 1)))
             cells.append(
-                f"{duration(cold)}, {duration(times[-1])}" + f", {megabytes:,.0f} MB" * (not name.startswith("kinteg"))
+                f"{duration(cold)}, {duration(times[-1])}"
+                + f", {megabytes:,.0f} MB" * (not name.startswith("kinteg"))
             )
     row(name, f"{usual:,}", *cells, f"{times[2] / times[1]:.1f}")
 
 
 if __name__ == "__main__":
     os.environ["MPLBACKEND"] = "agg"
-    row("Job", "Usual size", *(f"{size}: cold, warm, peak" for size in ("A tenth", "Usual", "Ten times")), "Growth")
+    row(
+        "Job",
+        "Usual size",
+        *(f"{size}: cold, warm, peak" for size in ("A tenth", "Usual", "Ten times")),
+        "Growth",
+    )
     row(*["---"] * 6)
     for job in (name for name in JOBS if TEXT in name):
-        process = multiprocessing.get_context("spawn").Process(target=measure, args=[job])
+        process = multiprocessing.get_context("spawn").Process(
+            target=measure, args=[job]
+        )
         process.start()
         process.join()

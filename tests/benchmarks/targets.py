@@ -36,10 +36,20 @@ def tallied(df, smoothing=0, scopes=2):
 
 
 def covers(rng):
-    shapes = {"all pairs of 35": all_sets(35), "all pairs of 36": all_sets(36), "a 100x100 grid": lattice(100, 100)}
-    for name, scopes in (shapes | {"all pairs of 200": all_sets(200), "all triples of 20": all_sets(20, 3)}).items():
+    shapes = {
+        "all pairs of 35": all_sets(35),
+        "all pairs of 36": all_sets(36),
+        "a 100x100 grid": lattice(100, 100),
+    }
+    for name, scopes in (
+        shapes
+        | {"all pairs of 200": all_sets(200), "all triples of 20": all_sets(20, 3)}
+    ).items():
         seconds, cover = warm(
-            partial(kp.minimal_cover, kp.KnowledgeBase([table(s, np.ones([2] * len(s))) for s in scopes]))
+            partial(
+                kp.minimal_cover,
+                kp.KnowledgeBase([table(s, np.ones([2] * len(s))) for s in scopes]),
+            )
         )
         row(f"Cover of {name}", duration(seconds), repr(cover).splitlines()[0])
 
@@ -47,8 +57,14 @@ def covers(rng):
 def barycenters(rng):
     soybean = records("soybean")
     for smoothing in (1, 0):
-        seconds, _ = warm(lambda: kp.barycenter(tallied(soybean, smoothing)).sample(1500))
-        row(f"Soybean, smoothing={smoothing}: tally, barycenter and 1,500 rows", duration(seconds), "")
+        seconds, _ = warm(
+            lambda: kp.barycenter(tallied(soybean, smoothing)).sample(1500)
+        )
+        row(
+            f"Soybean, smoothing={smoothing}: tally, barycenter and 1,500 rows",
+            duration(seconds),
+            "",
+        )
 
 
 def first_calls(rng):
@@ -57,34 +73,57 @@ def first_calls(rng):
     for name, words in {
         "the barycenter job above": [
             "-c",
-            start + "kp.barycenter(kp.KnowledgeBase.from_data(df, smoothing=1)).sample(1500)",
+            start
+            + "kp.barycenter(kp.KnowledgeBase.from_data(df, smoothing=1)).sample(1500)",
         ],
         "`kinteg demo`": ["-m", "kinteg_pgm", "demo"],
     }.items():
         with tempfile.TemporaryDirectory() as empty:
             environment = os.environ | {"NUMBA_CACHE_DIR": empty}
             seconds, _ = once(
-                partial(subprocess.run, [sys.executable, *words], env=environment, check=True, capture_output=True)
+                partial(
+                    subprocess.run,
+                    [sys.executable, *words],
+                    env=environment,
+                    check=True,
+                    capture_output=True,
+                )
             )
-        row(f"First ever run of {name}", duration(seconds), "a new process, with compilation")
+        row(
+            f"First ever run of {name}",
+            duration(seconds),
+            "a new process, with compilation",
+        )
 
 
 def exact_fits(rng):
     kp.min_relative_entropy(tallied(records("soybean").iloc[:, -8:]))
     for name, kb in {
-        "all pairs of 20 ternary variables": kp.KnowledgeBase(mixture_tables(rng, [3] * 20, all_sets(20))),
+        "all pairs of 20 ternary variables": kp.KnowledgeBase(
+            mixture_tables(rng, [3] * 20, all_sets(20))
+        ),
         "all pairs of nltcs": tallied(records("nltcs_train")),
         "all pairs of soybean's last 17": tallied(records("soybean").iloc[:, -17:]),
     }.items():
         seconds, megabytes, model = with_peak(partial(kp.min_relative_entropy, kb))
-        row(f"Exact fit of {name}", duration(seconds), f"{megabytes:.0f} MB, error {model.report.max_error:.0e}")
+        row(
+            f"Exact fit of {name}",
+            duration(seconds),
+            f"{megabytes:.0f} MB, error {model.report.max_error:.0e}",
+        )
 
 
 def chains_on_published_models(rng):
     from pgmpy.readwrite import BIFReader
 
-    cases = [(p.stem, kp.Model.from_pgmpy(BIFReader(str(p)).get_model()), {}) for p in sorted(DATA.glob("bif/*.bif"))]
-    cases += [(p.stem, kp.read_uai(p), kp.read_uai_evidence(f"{p}.evid")) for p in sorted(DATA.glob("uai/*.uai"))]
+    cases = [
+        (p.stem, kp.Model.from_pgmpy(BIFReader(str(p)).get_model()), {})
+        for p in sorted(DATA.glob("bif/*.bif"))
+    ]
+    cases += [
+        (p.stem, kp.read_uai(p), kp.read_uai_evidence(f"{p}.evid"))
+        for p in sorted(DATA.glob("uai/*.uai"))
+    ]
     for name, model, evidence in cases:
         exact = model.marginals(evidence)
         for sampler in (kp.GibbsSampler(model), kp.MetropolisSampler(model)):
@@ -106,7 +145,9 @@ def chains_on_published_models(rng):
 
 def fit_and_sample(name, df, rng, smoothing=0, scopes=2, size=50_000):
     seconds, megabytes, rows = with_peak(
-        lambda: kp.min_relative_entropy(tallied(df, smoothing, scopes), seed=rng).sample(size, seed=rng)
+        lambda: kp.min_relative_entropy(
+            tallied(df, smoothing, scopes), seed=rng
+        ).sample(size, seed=rng)
     )
     given, found = tallied(df, smoothing, scopes), tallied(rows, 0, scopes)
     pairs = [(given.table(i), found.table(i)) for i in range(len(given))]
@@ -116,21 +157,41 @@ def fit_and_sample(name, df, rng, smoothing=0, scopes=2, size=50_000):
     if name in ("soybean", "mushroom"):
         triples, quadruples = (scores(df, rows, order, rng) for order in (3, 4))
         result += f"; triples {triples['variation'].mean():.4f} from the data; JB's statistic under 0.05 for "
-        result += " and ".join(f"{(each['statistic'] < 0.05).mean():.0%}" for each in (triples, quadruples))
-    row(f"Fit {name}, smoothing={smoothing}, and draw {size:,} rows", duration(seconds), result)
+        result += " and ".join(
+            f"{(each['statistic'] < 0.05).mean():.0%}" for each in (triples, quadruples)
+        )
+    row(
+        f"Fit {name}, smoothing={smoothing}, and draw {size:,} rows",
+        duration(seconds),
+        result,
+    )
 
 
 def stochastic_fits(rng):
-    kp.min_relative_entropy(tallied(records("soybean").iloc[:, -8:]), solver="stochastic")
-    for name, smoothing in [("soybean", 1), ("soybean", 0), ("mushroom", 1), ("mushroom", 0)]:
+    kp.min_relative_entropy(
+        tallied(records("soybean").iloc[:, -8:]), solver="stochastic"
+    )
+    for name, smoothing in [
+        ("soybean", 1),
+        ("soybean", 0),
+        ("mushroom", 1),
+        ("mushroom", 0),
+    ]:
         fit_and_sample(name, records(name), rng, smoothing)
     fit_and_sample("adult", records("adult"), rng, size=500_000)
 
 
 def stochastic_fits_at_scale(rng):
     fit_and_sample("all pairs of 100", clustered_records(rng, 20_000, [3] * 100), rng)
-    scopes = [tuple(rng.choice(1000, 2 + j % 2, replace=False).tolist()) for j in range(5000)]
-    fit_and_sample("5,000 tables on 1,000 variables", clustered_records(rng, 20_000, [3] * 1000), rng, scopes=scopes)
+    scopes = [
+        tuple(rng.choice(1000, 2 + j % 2, replace=False).tolist()) for j in range(5000)
+    ]
+    fit_and_sample(
+        "5,000 tables on 1,000 variables",
+        clustered_records(rng, 20_000, [3] * 1000),
+        rng,
+        scopes=scopes,
+    )
 
 
 def stochastic_beside_exact(rng):
@@ -138,9 +199,17 @@ def stochastic_beside_exact(rng):
         "nltcs": tallied(records("nltcs_train")),
         "soybean's last 17": tallied(records("soybean").iloc[:, -17:]),
     }.items():
-        seconds, model = once(partial(kp.min_relative_entropy, kb, solver="stochastic", seed=rng))
-        worst = max(np.abs(model.query(f.variables).values - f.values).max() for f in kb.factors)
-        row(f"Stochastic fit of {name}", duration(seconds), f"exact pair marginals within {worst:.4f}")
+        seconds, model = once(
+            partial(kp.min_relative_entropy, kb, solver="stochastic", seed=rng)
+        )
+        worst = max(
+            np.abs(model.query(f.variables).values - f.values).max() for f in kb.factors
+        )
+        row(
+            f"Stochastic fit of {name}",
+            duration(seconds),
+            f"exact pair marginals within {worst:.4f}",
+        )
 
 
 def held_out_likelihood(rng):
@@ -148,7 +217,9 @@ def held_out_likelihood(rng):
     from pgmpy.models import DiscreteBayesianNetwork
 
     train, test = records("nltcs_train"), records("nltcs_test")
-    tree = DiscreteBayesianNetwork(TreeSearch(train, n_jobs=1).estimate(show_progress=False).edges()).fit(train)
+    tree = DiscreteBayesianNetwork(
+        TreeSearch(train, n_jobs=1).estimate(show_progress=False).edges()
+    ).fit(train)
     models = {
         "minimum relative entropy": kp.min_relative_entropy(tallied(train)),
         "pgmpy's Chow-Liu tree": kp.Model.from_pgmpy(tree),
@@ -156,22 +227,43 @@ def held_out_likelihood(rng):
     row(
         "Mean log-probability of nltcs_test",
         "",
-        ", ".join(f"{n} {m.log_probability(test).mean():.3f}" for n, m in models.items()),
+        ", ".join(
+            f"{n} {m.log_probability(test).mean():.3f}" for n, m in models.items()
+        ),
     )
 
 
 def threads(rng):
     model = model_of(spin_factors(lattice(100, 100), rng.normal(0, 0.3, 19_800)))
     one, two = (
-        warm(partial(kp.GibbsSampler(model, n_jobs=n).sample, 1280, burn_in=1000, thin=400), 4)[0] for n in (1, 2)
+        warm(
+            partial(
+                kp.GibbsSampler(model, n_jobs=n).sample, 1280, burn_in=1000, thin=400
+            ),
+            4,
+        )[0]
+        for n in (1, 2)
     )
-    row("Gibbs on a 100x100 grid, two threads", duration(two), f"{one / two:.2f} times as fast as one")
+    row(
+        "Gibbs on a 100x100 grid, two threads",
+        duration(two),
+        f"{one / two:.2f} times as fast as one",
+    )
 
 
 def coverage(rng):
     scopes = all_sets(4)
-    truth = kp.min_relative_entropy(kp.KnowledgeBase(mixture_tables(rng, [2] * 4, scopes)))
-    ask = partial(kp.bootstrap, variables=[0], evidence={1: 0, 2: 0}, replicates=200, seed=rng, n_jobs=1)
+    truth = kp.min_relative_entropy(
+        kp.KnowledgeBase(mixture_tables(rng, [2] * 4, scopes))
+    )
+    ask = partial(
+        kp.bootstrap,
+        variables=[0],
+        evidence={1: 0, 2: 0},
+        replicates=200,
+        seed=rng,
+        n_jobs=1,
+    )
     expected, joint = truth.table(0, {1: 0, 2: 0}).iloc[0], full_table(truth)
 
     def shared():
@@ -179,13 +271,27 @@ def coverage(rng):
         return ask(tallied(df), records=df)
 
     def separate():
-        counts = (rng.multinomial(500, np.einsum(joint, range(4), scope).ravel()).reshape(2, 2) for scope in scopes)
+        counts = (
+            rng.multinomial(500, np.einsum(joint, range(4), scope).ravel()).reshape(
+                2, 2
+            )
+            for scope in scopes
+        )
         return ask(kp.KnowledgeBase(list(map(table, scopes, counts))), separate=True)
 
-    for name, study in {"the same records": shared, "separate samples": separate}.items():
-        seconds, found = once(lambda: pd.DataFrame([study().iloc[0] for _ in range(400)]))
+    for name, study in {
+        "the same records": shared,
+        "separate samples": separate,
+    }.items():
+        seconds, found = once(
+            lambda: pd.DataFrame([study().iloc[0] for _ in range(400)])
+        )
         covered = ((found["lower"] <= expected) & (expected <= found["upper"])).mean()
-        row(f"400 studies with tables from {name}", duration(seconds), f"95% intervals cover {covered:.1%}")
+        row(
+            f"400 studies with tables from {name}",
+            duration(seconds),
+            f"95% intervals cover {covered:.1%}",
+        )
 
 
 if __name__ == "__main__":

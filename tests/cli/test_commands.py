@@ -33,43 +33,75 @@ def first_probability(printed):
     return json.loads(printed)["queries"][0]["cells"][0]["probability"]
 
 
-@pytest.mark.parametrize("method", ["", "--method mre", "--method barycenter", "--method barycenter --minimax"])
+@pytest.mark.parametrize(
+    "method",
+    ["", "--method mre", "--method barycenter", "--method barycenter --minimax"],
+)
 def test_integrate(kinteg, method):
     assert "0.275" in kinteg(f"integrate ab.csv bc.csv --query C --given A=x {method}")
-    assert first_probability(kinteg(f"integrate ab.csv bc.csv -q c -g a=X --json {method}")) == pytest.approx(0.275)
+    assert first_probability(
+        kinteg(f"integrate ab.csv bc.csv -q c -g a=X --json {method}")
+    ) == pytest.approx(0.275)
 
 
 def test_check_and_weights(kinteg):
     Path("a.csv").write_text("Area,n\nx,50\ny,50\n")
     assert "agree" in kinteg("check ab.csv bc.csv")
-    (conflict,) = json.loads(kinteg("check ab.csv a.csv --rename Area=A --json"))["conflicts"]
-    assert (conflict["variables"], conflict["difference"]) == (["A"], pytest.approx(0.1))
+    (conflict,) = json.loads(kinteg("check ab.csv a.csv --rename Area=A --json"))[
+        "conflicts"
+    ]
+    assert (conflict["variables"], conflict["difference"]) == (
+        ["A"],
+        pytest.approx(0.1),
+    )
     printed = kinteg("integrate ab.csv a.csv --rename Area=A --weights 3,1 -q A --json")
-    assert first_probability(printed) == pytest.approx(0.425) and not json.loads(printed)["report"]["consistent"]
+    assert (
+        first_probability(printed) == pytest.approx(0.425)
+        and not json.loads(printed)["report"]["consistent"]
+    )
 
 
 def test_a_saved_model_answers_and_serves_as_a_prior(kinteg):
     kinteg("integrate ab.csv bc.csv -o model")
-    assert first_probability(kinteg("query model A --given B==1+1 --json")) == pytest.approx(0.6)
-    assert first_probability(kinteg("query model -q A --given B=<=5 --json")) == pytest.approx(0.2)
-    assert [q["variables"] for q in json.loads(kinteg("query model --json --memory-limit 0"))["queries"]] == [
+    assert first_probability(
+        kinteg("query model A --given B==1+1 --json")
+    ) == pytest.approx(0.6)
+    assert first_probability(
+        kinteg("query model -q A --given B=<=5 --json")
+    ) == pytest.approx(0.2)
+    assert [
+        q["variables"]
+        for q in json.loads(kinteg("query model --json --memory-limit 0"))["queries"]
+    ] == [
         ["A"],
         ["B"],
         ["C"],
     ]
-    assert first_probability(kinteg("integrate ab.csv --prior model -q C -g A=x --json")) == pytest.approx(0.275)
-    assert {row["C"] for row in json.loads(kinteg("sample model -n 50 -g C=007 --json"))} == {"007"}
+    assert first_probability(
+        kinteg("integrate ab.csv --prior model -q C -g A=x --json")
+    ) == pytest.approx(0.275)
+    assert {
+        row["C"] for row in json.loads(kinteg("sample model -n 50 -g C=007 --json"))
+    } == {"007"}
     assert kinteg("sample model --seed 1") == kinteg("sample model --seed 1")
 
 
 def test_formulas_stay_text(kinteg):
     kinteg("integrate ab.csv bc.csv -o model")
     rows = pd.read_csv(io.StringIO(kinteg("population model")), dtype=str)
-    assert rows["B"].value_counts().to_dict() == {"'=1+1": 50, "<=5": 50} and set(rows["C"]) == {"007", "-1"}
+    assert rows["B"].value_counts().to_dict() == {"'=1+1": 50, "<=5": 50} and set(
+        rows["C"]
+    ) == {"007", "-1"}
     assert "'" not in kinteg("population model --raw")
     kinteg("population model -o people.xlsx")
-    cells = {(cell.value, cell.data_type) for row in openpyxl.load_workbook("people.xlsx").active for cell in row}
-    assert {("=1+1", "s"), ("007", "s")} <= cells and {kind for _, kind in cells} == {"s"}
+    cells = {
+        (cell.value, cell.data_type)
+        for row in openpyxl.load_workbook("people.xlsx").active
+        for cell in row
+    }
+    assert {("=1+1", "s"), ("007", "s")} <= cells and {kind for _, kind in cells} == {
+        "s"
+    }
 
 
 @pytest.mark.parametrize(
@@ -81,7 +113,10 @@ def test_formulas_stay_text(kinteg):
         ("integrate ab.csv -q A -g B -o old", "VARIABLE=STATE"),
         ("integrate ab.csv -g A=x -o old", "needs a --query"),
         ("integrate ab.csv --weights x -o old", "--weights is 'x'"),
-        ("integrate ab.csv --method barycenter --zeros relax", "--zeros does not apply"),
+        (
+            "integrate ab.csv --method barycenter --zeros relax",
+            "--zeros does not apply",
+        ),
         ("integrate ab.csv zero.csv -o old", "--zeros relax"),
         ("integrate ab.csv -o ab.csv", "no .csv file"),
         ("integrate ab.csv --prior old -o old", "also an input"),
@@ -97,19 +132,30 @@ def test_a_failure_is_one_line_and_leaves_the_output(kinteg, words, message):
 def test_belgium_by_the_command_alone(kinteg, data):
     folder = data / "marginals" / "Belgium"
     files = sorted(folder.glob("Contrainte*"))
-    kinteg("integrate --rename gender=sex -o model --prior", folder / "BelgiqueConting.txt", *files)
+    kinteg(
+        "integrate --rename gender=sex -o model --prior",
+        folder / "BelgiqueConting.txt",
+        *files,
+    )
     kinteg("population model -o people.csv --seed 0")
     people = pd.read_csv("people.csv", dtype=str)
     assert len(people) == 476_835
     for file in files:
         given = pd.read_csv(file, sep="\t", dtype=str).rename(columns={"gender": "sex"})
         counts = given.set_index(list(given.columns[:2]))["COUNT"].astype(int)
-        assert people.value_counts(list(given.columns[:2])).to_dict() == counts[counts > 0].to_dict()
+        assert (
+            people.value_counts(list(given.columns[:2])).to_dict()
+            == counts[counts > 0].to_dict()
+        )
 
 
 def test_the_demo_shows_both_methods(kinteg):
     printed = kinteg("demo")
-    assert printed.count("P(vote | education=degree, views=moderate)") == printed.count("max_error") == 2
+    assert (
+        printed.count("P(vote | education=degree, views=moderate)")
+        == printed.count("max_error")
+        == 2
+    )
 
 
 def test_help_imports_nothing_heavy_and_the_library_raises_no_warning():
@@ -119,4 +165,9 @@ def test_help_imports_nothing_heavy_and_the_library_raises_no_warning():
         "from kinteg_pgm import *\n"
         "assert 'pgmpy' not in sys.modules"
     )
-    assert subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True).stderr == b""
+    assert (
+        subprocess.run(
+            [sys.executable, "-W", "error", "-c", script], capture_output=True
+        ).stderr
+        == b""
+    )

@@ -17,7 +17,9 @@ DATA = {(1, 2): 4, (6, 5): 9}
 def files(image, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     facies.write_grid("image", image, origin=(100, 200), spacing=10)
-    facies.write_points("wells", pd.DataFrame({"x": [220, 251], "y": [110, 158], "facies": [4, 9]}))
+    facies.write_points(
+        "wells", pd.DataFrame({"x": [220, 251], "y": [110, 158], "facies": [4, 9]})
+    )
 
 
 def run(line):
@@ -25,33 +27,60 @@ def run(line):
 
 
 def test_scan(image, tmp_path):
-    facts = json.loads(run("scan image --offset 0,0 --offset=-1,1 --step 2 -o pairs.csv --json"))["scan"]
-    assert facts["placements"] == 88 * 88 and facts["divergence"] == pytest.approx(0, abs=1e-6)
+    facts = json.loads(
+        run("scan image --offset 0,0 --offset=-1,1 --step 2 -o pairs.csv --json")
+    )["scan"]
+    assert facts["placements"] == 88 * 88 and facts["divergence"] == pytest.approx(
+        0, abs=1e-6
+    )
     counts = pd.read_csv("pairs.csv").set_index(["facies_1", "facies_2"])["count"]
     assert counts[4, 9] == ((image[2:, :-2] == 4) & (image[:-2, 2:] == 9)).sum()
-    assert "36 tables" in run("scan image --picture image.svg") and (tmp_path / "image.svg").exists()
+    assert (
+        "36 tables" in run("scan image --picture image.svg")
+        and (tmp_path / "image.svg").exists()
+    )
 
 
 def test_transitions(image):
     rows = json.loads(run("transitions image --lags 2 --json"))["transitions"]
-    row = next(row for row in rows if (row["axis"], row["lag"], row["from"]) == ("y", 2, 4))
-    assert len(rows) == 12 and row["to 9"] == pytest.approx((image[2:][image[:-2] == 4] == 9).mean())
+    row = next(
+        row for row in rows if (row["axis"], row["lag"], row["from"]) == ("y", 2, 4)
+    )
+    assert len(rows) == 12 and row["to 9"] == pytest.approx(
+        (image[2:][image[:-2] == 4] == 9).mean()
+    )
 
 
 def test_estimate(image):
     maps = facies.estimate_grid(image, (8, 9), DATA)
-    assert "estimate" in run("estimate image --data wells --shape 8,9 -o maps --picture maps.png")
+    assert "estimate" in run(
+        "estimate image --data wells --shape 8,9 -o maps --picture maps.png"
+    )
     assert facies.read_grid("maps", variable="P(4)")[0] == pytest.approx(maps[1])
     (place,) = json.loads(run("estimate image --data wells --at 3,4 --json"))["places"]
-    assert (place["y"], place["x"], place["P(9)"]) == (3, 4, pytest.approx(maps[2, 3, 4]))
+    assert (place["y"], place["x"], place["P(9)"]) == (
+        3,
+        4,
+        pytest.approx(maps[2, 3, 4]),
+    )
 
 
 def test_simulate(image, tmp_path):
     shares = "--proportion=-1=0.25 --proportion 4=0.3 --proportion 9=0.45"
-    facts = json.loads(run(f"simulate image --data wells --shape 8,9 -n 2 --seed 3 {shares} -o out --json"))
+    facts = json.loads(
+        run(
+            f"simulate image --data wells --shape 8,9 -n 2 --seed 3 {shares} -o out --json"
+        )
+    )
     expected = facies.simulate(image, (8, 9), DATA, 2, 3, proportions=[0.25, 0.3, 0.45])
-    np.testing.assert_array_equal(facies.read_grid("out", variable="realization_2")[0], expected[1])
-    assert facts["proportions"][1] == {"facies": 4, "image": 0.25, "realizations": (expected == 4).mean()}
+    np.testing.assert_array_equal(
+        facies.read_grid("out", variable="realization_2")[0], expected[1]
+    )
+    assert facts["proportions"][1] == {
+        "facies": 4,
+        "image": 0.25,
+        "realizations": (expected == 4).mean(),
+    }
     assert facies.read_geometry("out").origin[1:] == (100, 200)
     run("simulate image --shape 8,9 --picture out.png")
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
@@ -77,7 +106,10 @@ def test_mistakes(line, message):
 
 def test_pictures_show_the_grids():
     drawn = np.random.default_rng(0).choice([2, 5], (2, 3, 4, 5))
-    shown = [axes.images[0].get_array() for axes in facies.plot(drawn[0], drawn, data={(1, 2, 2): 5}).axes]
+    shown = [
+        axes.images[0].get_array()
+        for axes in facies.plot(drawn[0], drawn, data={(1, 2, 2): 5}).axes
+    ]
     np.testing.assert_array_equal(shown[4], drawn[1, 1] == 5)
     np.testing.assert_array_equal(shown[-1], (drawn[:, :, 2] == 5).mean(axis=0))
 

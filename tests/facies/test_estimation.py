@@ -13,15 +13,21 @@ from tests.benchmarks.facies import independent_neighbours, sample
 def test_it_is_the_conditional_of_scaling_the_whole_joint(image):
     data = {(10, 13): 4, (12, 9): -1, (8, 10): 9, (11, 11): 4}
     offsets = np.pad(np.subtract(list(data), (10, 10)), [(0, 0), (1, 0)])
-    tables = local.LocalModels(Image.of(image), None, None, None, 1e-8).pair_tables(offsets[None])[0]
+    tables = local.LocalModels(Image.of(image), None, None, None, 1e-8).pair_tables(
+        offsets[None]
+    )[0]
     joint = np.ones([3] * 5)
     for _ in range(1000):
         for pair, table in zip(combinations(range(5), 2), tables):
             others = tuple(set(range(5)) - set(pair))
             joint *= np.expand_dims(table, others) / joint.sum(others, keepdims=True)
     expected = joint[:, 1, 0, 2, 1] / joint[:, 1, 0, 2, 1].sum()
-    assert facies.estimate(image, [(10, 10)], data, tol=1e-8).iloc[0].tolist() == pytest.approx(expected, abs=1e-4)
-    assert facies.estimate(image, [(10, 10)], data).iloc[0].tolist() == pytest.approx(expected, abs=0.02)
+    assert facies.estimate(image, [(10, 10)], data, tol=1e-8).iloc[
+        0
+    ].tolist() == pytest.approx(expected, abs=1e-4)
+    assert facies.estimate(image, [(10, 10)], data).iloc[0].tolist() == pytest.approx(
+        expected, abs=0.02
+    )
 
 
 def test_one_datum_gives_the_transitions_in_the_right_direction():
@@ -33,52 +39,91 @@ def test_one_datum_gives_the_transitions_in_the_right_direction():
 
 def test_without_data_in_reach_it_gives_the_proportions(image):
     for data in (None, {(0, 0): 4}):
-        assert facies.estimate(image, [(500, -500)], data).iloc[0].tolist() == pytest.approx([0.25, 0.25, 0.5])
-    found = facies.estimate(image, [(0, 5)], {(0, 0): 4}, radius=4, proportions={9: 0.1, 4: 0.2, -1: 0.7})
+        assert facies.estimate(image, [(500, -500)], data).iloc[
+            0
+        ].tolist() == pytest.approx([0.25, 0.25, 0.5])
+    found = facies.estimate(
+        image, [(0, 5)], {(0, 0): 4}, radius=4, proportions={9: 0.1, 4: 0.2, -1: 0.7}
+    )
     assert found.iloc[0].tolist() == pytest.approx([0.7, 0.2, 0.1])
     assert facies.estimate(image, [], {(0, 0): 4}).shape == (0, 3)
 
 
 def test_patterns_that_the_image_never_shows():
     layers = np.repeat([0, 1, 2, 1, 0, 2], 4)[:, None] * np.ones(20, int)
-    found = facies.estimate(layers, [(5, 5)], {(5, 4): 0, (5, 6): 1, (5, 7): 2, (4, 5): 2, (6, 5): 0}).to_numpy()
+    found = facies.estimate(
+        layers, [(5, 5)], {(5, 4): 0, (5, 6): 1, (5, 7): 2, (4, 5): 2, (6, 5): 0}
+    ).to_numpy()
     assert (found > 0).all() and found.sum() == pytest.approx(1)
 
 
 def test_tables_without_a_joint_are_smoothed_until_they_have_one(monkeypatch):
     fits, project = [], local.project
-    monkeypatch.setattr(local, "project", lambda *args: fits.append(project(*args)) or fits[-1])
-    halves = np.repeat([0, 1], 10) * np.ones((20, 1), int)  # ten cells apart always differ, yet five apart seldom do
-    found = facies.estimate(halves, [(0, 0)], {(0, 1): 0, (0, 5): 0, (0, 10): 1, (0, -10): 1})
+    monkeypatch.setattr(
+        local, "project", lambda *args: fits.append(project(*args)) or fits[-1]
+    )
+    halves = np.repeat([0, 1], 10) * np.ones(
+        (20, 1), int
+    )  # ten cells apart always differ, yet five apart seldom do
+    found = facies.estimate(
+        halves, [(0, 0)], {(0, 1): 0, (0, 5): 0, (0, 10): 1, (0, -10): 1}
+    )
     assert not fits[0].converged and fits[-1].converged and found.iloc[0, 0] > 0.8
 
 
 def test_maps_match_places_whatever_the_order_of_the_data(image):
     data = sample(image[:9, :11], 14, np.random.default_rng(0))
     maps = facies.estimate_grid(image[None], (9, 11), data, neighbours=4)
-    places = facies.estimate(image, list(np.ndindex(9, 11)), dict(reversed(data.items())), neighbours=4)
+    places = facies.estimate(
+        image, list(np.ndindex(9, 11)), dict(reversed(data.items())), neighbours=4
+    )
     np.testing.assert_array_equal(maps.reshape(3, -1).T, places)
     assert all(places.loc[cell, code] == 1 for cell, code in data.items())
-    assert facies.estimate(image, [(20, 20)], data, neighbours=12).to_numpy().sum() == pytest.approx(1)
+    assert facies.estimate(
+        image, [(20, 20)], data, neighbours=12
+    ).to_numpy().sum() == pytest.approx(1)
 
 
 def test_each_configuration_is_fitted_once(image, monkeypatch):
     calls, project = [], local.project
-    monkeypatch.setattr(local, "project", lambda *args: calls.append(0) or project(*args))
+    monkeypatch.setattr(
+        local, "project", lambda *args: calls.append(0) or project(*args)
+    )
     lattice = {(y, x): 9 for y in range(0, 40, 2) for x in range(0, 40, 2)}
-    facies.estimate(image, [(y, x) for y in range(1, 38, 2) for x in range(1, 38, 2)], lattice, neighbours=4)
+    facies.estimate(
+        image,
+        [(y, x) for y in range(1, 38, 2) for x in range(1, 38, 2)],
+        lattice,
+        neighbours=4,
+    )
     assert len(calls) == 1
 
 
-@pytest.mark.parametrize("name", ["dunes_3facies.SGEMS", "concrete.gslib", "ti_strebelle.sgems"])
+@pytest.mark.parametrize(
+    "name", ["dunes_3facies.SGEMS", "concrete.gslib", "ti_strebelle.sgems"]
+)
 def test_it_predicts_the_other_half(data, name):
-    (train, test), rng = np.array_split(facies.read_grid(data / "ti" / name)[0], 2), np.random.default_rng(0)
+    (train, test), rng = (
+        np.array_split(facies.read_grid(data / "ti" / name)[0], 2),
+        np.random.default_rng(0),
+    )
     known = sample(test, test.size // 50, rng)
-    places = np.array([cell for cell in sample(test, 250 if "concrete" in name else 1000, rng) if cell not in known])
+    places = np.array(
+        [
+            cell
+            for cell in sample(test, 250 if "concrete" in name else 1000, rng)
+            if cell not in known
+        ]
+    )
     codes, counts = np.unique(train, return_counts=True)
     truth = np.searchsorted(codes, test[tuple(places.T)])
-    estimates = facies.estimate(train, places, known).to_numpy(), independent_neighbours(train, places, known)
-    ours, independent = (-np.log(shares[np.arange(len(truth)), truth]).mean() for shares in estimates)
+    estimates = (
+        facies.estimate(train, places, known).to_numpy(),
+        independent_neighbours(train, places, known),
+    )
+    ours, independent = (
+        -np.log(shares[np.arange(len(truth)), truth]).mean() for shares in estimates
+    )
     assert ours < min(independent, -np.log(counts[truth] / train.size).mean())
 
 

@@ -12,7 +12,10 @@ from tests.benchmarks.facies import sample, statistics
 
 def check(image, drawn, data):
     codes = np.unique(image)
-    shares, transitions = (np.mean(part, axis=0) for part in zip(*(statistics(grid, codes) for grid in drawn)))
+    shares, transitions = (
+        np.mean(part, axis=0)
+        for part in zip(*(statistics(grid, codes) for grid in drawn))
+    )
     assert all((drawn[:, *cell] == code).all() for cell, code in data.items())
     assert shares == pytest.approx(statistics(image, codes)[0], abs=0.03)
     assert transitions == pytest.approx(statistics(image, codes)[1], abs=0.05)
@@ -20,7 +23,8 @@ def check(image, drawn, data):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("dunes_3facies.SGEMS", 20), ("ti_strebelle.sgems", 20), ("concrete.gslib", 2)]
+    ("name", "count"),
+    [("dunes_3facies.SGEMS", 20), ("ti_strebelle.sgems", 20), ("concrete.gslib", 2)],
 )
 def test_published_images(data, name, count):
     image = facies.read_grid(data / "ti" / name)
@@ -30,7 +34,9 @@ def test_published_images(data, name, count):
 
 def test_three_dimensions():
     rng = np.random.default_rng(0)
-    image = (gaussian_filter(rng.normal(size=(30, 40, 50)), (1, 2, 3)) > 0.01).astype(np.int8)
+    image = (gaussian_filter(rng.normal(size=(30, 40, 50)), (1, 2, 3)) > 0.01).astype(
+        np.int8
+    )
     known = sample(image, 5, rng)
     drawn = facies.simulate(image, image.shape, known, 6, seed=0)
     assert drawn.shape == (6, 30, 40, 50) and drawn.dtype == np.int8
@@ -38,10 +44,14 @@ def test_three_dimensions():
 
 
 def test_a_lone_cell_follows_the_estimate(image):
-    data = {cell: image[3:, 5:][cell] for cell in np.ndindex(3, 3) if cell != (1, 1)} | {(0, 1): 4, (1, 0): -1}
+    data = {
+        cell: image[3:, 5:][cell] for cell in np.ndindex(3, 3) if cell != (1, 1)
+    } | {(0, 1): 4, (1, 0): -1}
     expected = facies.estimate(image, [(1, 1)], data).iloc[0]
     drawn = facies.simulate(image, (3, 3), data, 4000, seed=0)[:, 1, 1]
-    assert [(drawn == code).mean() for code in expected.index] == pytest.approx(expected.tolist(), abs=0.03)
+    assert [(drawn == code).mean() for code in expected.index] == pytest.approx(
+        expected.tolist(), abs=0.03
+    )
 
 
 def test_data_shape_their_surroundings(image):
@@ -51,14 +61,20 @@ def test_data_shape_their_surroundings(image):
 
 
 def test_direction_is_kept():
-    drawn = facies.simulate(np.tile([5, 5, 6, 6, 7, 7], (40, 10)), (20, 40), realizations=5, seed=0)
+    drawn = facies.simulate(
+        np.tile([5, 5, 6, 6, 7, 7], (40, 10)), (20, 40), realizations=5, seed=0
+    )
     assert ((drawn[..., 2:] - drawn[..., :-2]) % 3 == 1).mean() > 0.9
 
 
 @pytest.mark.parametrize("servo", [0, 1])
 def test_target_proportions(image, servo):
-    drawn = facies.simulate(image, (80, 80), None, 20, 0, proportions={9: 0.2, -1: 0.3, 4: 0.5}, servo=servo)
-    assert [(drawn == code).mean() for code in (9, -1, 4)] == pytest.approx([0.2, 0.3, 0.5], abs=0.03)
+    drawn = facies.simulate(
+        image, (80, 80), None, 20, 0, proportions={9: 0.2, -1: 0.3, 4: 0.5}, servo=servo
+    )
+    assert [(drawn == code).mean() for code in (9, -1, 4)] == pytest.approx(
+        [0.2, 0.3, 0.5], abs=0.03
+    )
 
 
 def test_one_seed_gives_one_result_however_the_work_is_shared(image, monkeypatch):
@@ -67,21 +83,30 @@ def test_one_seed_gives_one_result_however_the_work_is_shared(image, monkeypatch
     assert (facies.simulate(image, (24, 20), data, 5, seed=2) != expected).any()
     for module in (drawing, simulation):
         monkeypatch.setattr(module, "CELLS_AT_ONCE", 100)
-    again = facies.simulate(image[None], (1, 24, 20), dict(reversed(data.items())), 3, seed=1, n_jobs=3)
+    again = facies.simulate(
+        image[None], (1, 24, 20), dict(reversed(data.items())), 3, seed=1, n_jobs=3
+    )
     np.testing.assert_array_equal(again[:, 0], expected[:3])
     with joblib.parallel_config(backend="loky"):
-        np.testing.assert_array_equal(facies.simulate(image, (24, 20), data, 5, seed=1, n_jobs=2), expected)
+        np.testing.assert_array_equal(
+            facies.simulate(image, (24, 20), data, 5, seed=1, n_jobs=2), expected
+        )
 
 
 def test_the_path_and_its_neighbours():
     grid, offsets = (3, 7, 10), spiral((3, 7, 10), 3, np.ones(3))
-    path, found = np.concatenate(list(multiple_grids(grid, 4))), np.zeros((210, 5), np.int32)
+    path, found = (
+        np.concatenate(list(multiple_grids(grid, 4))),
+        np.zeros((210, 5), np.int32),
+    )
     assert sorted(path) == list(range(210))
     search(np.zeros(grid, bool), path, offsets, found)
     cells = np.transpose(np.unravel_index(path, grid))
     for i, row in enumerate(found):
         squares = np.sort(((cells[:i] - cells[i]) ** 2).sum(axis=1))
-        assert (offsets[row[row > 0]] ** 2).sum(axis=1).tolist() == squares[squares <= 9][:5].tolist()
+        assert (offsets[row[row > 0]] ** 2).sum(axis=1).tolist() == squares[
+            squares <= 9
+        ][:5].tolist()
 
 
 def test_degenerate_cases(image):
@@ -89,7 +114,10 @@ def test_degenerate_cases(image):
     assert facies.simulate([[3]], (1, 1)).tolist() == [[[3]]]
     assert facies.simulate(image, (1, 2), {(0, 0): 4, (0, 1): 9}).tolist() == [[[4, 9]]]
     assert facies.simulate(image, (2, 3), realizations=0).shape == (0, 2, 3)
-    assert facies.simulate(np.eye(2, dtype=bool), (9, 9), {(1, 1): True}, seed=0).dtype == bool
+    assert (
+        facies.simulate(np.eye(2, dtype=bool), (9, 9), {(1, 1): True}, seed=0).dtype
+        == bool
+    )
     many = np.random.default_rng(0).integers(8, size=(10, 10)).repeat(4, 0).repeat(4, 1)
     assert len(np.unique(facies.simulate(many, (3, 3), None, 50, seed=0))) == 8
 

@@ -1,12 +1,13 @@
 import pytest
 
-from kinteg_pgm.errors import InputError, TooLargeError
+from kinteg_pgm.core.errors import InputError, TooLargeError
 from kinteg_pgm.io import files
 from kinteg_pgm.io.files import read_text, replacing
 
 
 @pytest.mark.parametrize(
-    ("saved", "given"), [("utf-8", None), ("utf-8-sig", None), ("cp1252", "cp1252"), ("utf-16", "utf-16")]
+    ("saved", "given"),
+    [("utf-8", None), ("utf-8-sig", None), ("cp1252", "cp1252"), ("utf-16", "utf-16")],
 )
 def test_text_loses_its_mark_and_line_ends(tmp_path, saved, given):
     (tmp_path / "a").write_bytes("é\r\nb\rc\n".encode(saved))
@@ -29,7 +30,11 @@ def test_wrong_encodings(tmp_path, content, encoding, message):
 
 
 def test_what_is_no_readable_file(tmp_path):
-    for path, message in [(tmp_path / "absent", "Cannot read .*absent"), (tmp_path, "Cannot read"), (3, "not 3")]:
+    for path, message in [
+        (tmp_path / "absent", "Cannot read .*absent"),
+        (tmp_path, "Cannot read"),
+        (3, "not 3"),
+    ]:
         with pytest.raises(InputError, match=message):
             read_text(path)
 
@@ -56,7 +61,9 @@ def test_a_new_file_has_the_usual_permissions_and_an_old_one_its_own(tmp_path):
     assert sorted(tmp_path.iterdir()) == [new, plain]
 
 
-@pytest.mark.parametrize(("raised", "seen"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, InputError)])
+@pytest.mark.parametrize(
+    ("raised", "seen"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, InputError)]
+)
 def test_a_failure_leaves_the_old_file(tmp_path, raised, seen):
     path = tmp_path / "a"
     path.write_text("old")

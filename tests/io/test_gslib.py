@@ -5,8 +5,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kinteg_pgm.errors import InputError, KintegError, TooLargeError
-from kinteg_pgm.io.gslib import hard_data, read_geometry, read_grid, read_points, write_grid, write_points
+from kinteg_pgm.core.errors import InputError, KintegError, TooLargeError
+from kinteg_pgm.io.gslib import (
+    hard_data,
+    read_geometry,
+    read_grid,
+    read_points,
+    write_grid,
+    write_points,
+)
 
 BODY = "facies\n0\n1\n2\n3\n4\n5\n"
 
@@ -36,8 +43,15 @@ def test_published_grids(data, name, shape, counts):
 
 def test_published_points(data):
     points = read_points(data / "ti" / "B_WLCATsamples.sgems")
-    assert (len(points), points.iloc[0].to_dict()) == (100, {"X": 211, "Y": 48, "Z": 0, "var": 2})
-    assert hard_data(points, (300, 260))[48, 211] == hard_data(points, (1, 300, 260))[0, 48, 211] == 2
+    assert (len(points), points.iloc[0].to_dict()) == (
+        100,
+        {"X": 211, "Y": 48, "Z": 0, "var": 2},
+    )
+    assert (
+        hard_data(points, (300, 260))[48, 211]
+        == hard_data(points, (1, 300, 260))[0, 48, 211]
+        == 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,8 +102,12 @@ def test_grids_come_back_as_written(tmp_path):
     assert path.read_text() == "3 2 1 2.0 2.0 1.0 10.0 20.0 0.0\n1\n" + BODY
     for stack in (rng.integers(3, size=(2, 3, 4, 5)), rng.random((2, 1, 4, 5))):
         write_grid(path, stack, ["sand", "clay"])
-        np.testing.assert_array_equal(read_grid(path, variable="Clay"), stack[1], strict=True)
-        np.testing.assert_array_equal(read_grid(path, variable=0), stack[0], strict=True)
+        np.testing.assert_array_equal(
+            read_grid(path, variable="Clay"), stack[1], strict=True
+        )
+        np.testing.assert_array_equal(
+            read_grid(path, variable=0), stack[0], strict=True
+        )
     with pytest.raises(InputError, match="as many names"):
         write_grid(path, stack)
 
@@ -105,9 +123,13 @@ def test_points_come_back_as_written(tmp_path, save):
 
 
 def test_points_fall_in_the_nearest_cell():
-    points = pd.DataFrame({"X": [95, 124, 116], "Y": [50, 52, 52.4], "Z": [0, 1, 1], "f": [2, 0, 0]})
+    points = pd.DataFrame(
+        {"X": [95, 124, 116], "Y": [50, 52, 52.4], "Z": [0, 1, 1], "f": [2, 0, 0]}
+    )
     assert hard_data(points, (2, 3), (50, 100), (2, 10)) == {(0, 0): 2, (1, 2): 0}
-    assert hard_data(points.assign(well=1), (2, 2, 3), (0, 50, 100), (1, 2, 10), "f") == {(0, 0, 0): 2, (1, 1, 2): 0}
+    assert hard_data(
+        points.assign(well=1), (2, 2, 3), (0, 50, 100), (1, 2, 10), "f"
+    ) == {(0, 0, 0): 2, (1, 1, 2): 0}
     for bad, message in [
         (points.assign(X=[94, 124, 116]), r"Point 1 \(X=94, Y=50\) is outside"),
         (points.assign(Y=np.nan), "Point 1 .* is outside"),
@@ -123,7 +145,9 @@ def test_damaged_files_raise_only_our_errors(save):
     rng = random.Random(0)
     pieces = [*" \n\n\t-.,e0²٣\x1c", "", "nan", "1e400", "9" * 5000, "(1x2x3)"]
     for _ in range(500):
-        text = rng.choice(["3 2 1 1 1 1 0 0 0\n1\n" + BODY, "2\n3\nx\ny\nf\n0 1 2\n1 1 0\n"])
+        text = rng.choice(
+            ["3 2 1 1 1 1 0 0 0\n1\n" + BODY, "2\n3\nx\ny\nf\n0 1 2\n1 1 0\n"]
+        )
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(text) + 1)
             text = text[:at] + rng.choice(pieces) + text[at + rng.choice([0, 1, 3]) :]

@@ -18,7 +18,11 @@ VERSION_1 = Path(__file__).with_name("version-1.kinteg")
 
 def small_kb():
     return kp.KnowledgeBase(
-        {"census": table("AB", [[30, 10], [20, 40]]), "survey": table("CB", [[5, 0], [20, 25]])}, [2, 1]
+        {
+            "census": table("AB", [[30, 10], [20, 40]]),
+            "survey": table("CB", [[5, 0], [20, 25]]),
+        },
+        [2, 1],
     )
 
 
@@ -28,7 +32,9 @@ def rewritten(source, target, change):
     description = json.loads(members["model.json"])
     change(description)
     with zipfile.ZipFile(target, "w") as archive:
-        for name, content in (members | {"model.json": json.dumps(description)}).items():
+        for name, content in (
+            members | {"model.json": json.dumps(description)}
+        ).items():
             archive.writestr(name, content)
     return target
 
@@ -40,42 +46,86 @@ def test_tables_weights_and_report_come_back(tmp_path, method):
     loaded = kp.load(tmp_path / "model")
     assert type(loaded) is type(model) and loaded.kb.factors == model.kb.factors
     assert loaded.kb.overview().equals(model.kb.overview()) and loaded.kb.weighted
-    assert loaded.report.tables.equals(model.report.tables) and loaded.report.history.equals(model.report.history)
+    assert loaded.report.tables.equals(
+        model.report.tables
+    ) and loaded.report.history.equals(model.report.history)
     assert np.array_equal(getattr(loaded, "gamma", ()), getattr(model, "gamma", ()))
 
 
 def test_labels_keep_their_types(tmp_path):
-    labels = ["007", 7, 0.5, float("inf"), True, (1, "a"), np.int8(3), b"x", frozenset({1, "b"}), "é\ud800"]
-    labels += [pd.Interval(0, 5), pd.Timestamp("2020-01-02 03:04"), datetime.date(2021, 1, 1), pd.Period("2020Q1")]
+    labels = [
+        "007",
+        7,
+        0.5,
+        float("inf"),
+        True,
+        (1, "a"),
+        np.int8(3),
+        b"x",
+        frozenset({1, "b"}),
+        "é\ud800",
+    ]
+    labels += [
+        pd.Interval(0, 5),
+        pd.Timestamp("2020-01-02 03:04"),
+        datetime.date(2021, 1, 1),
+        pd.Period("2020Q1"),
+    ]
     factor = table([("x", 1)], np.arange(1, len(labels) + 1))
     factor.state_names = {("x", 1): labels}
     kp.save(model_of([factor]), tmp_path / "model")
     loaded = kp.load(tmp_path / "model")
-    assert [(type(s), s) for s in loaded.state_names["x", 1]] == [(type(s), s) for s in labels]
-    assert loaded.query([("x", 1)]).values == pytest.approx(factor.values / factor.values.sum())
+    assert [(type(s), s) for s in loaded.state_names["x", 1]] == [
+        (type(s), s) for s in labels
+    ]
+    assert loaded.query([("x", 1)]).values == pytest.approx(
+        factor.values / factor.values.sum()
+    )
 
 
 def test_a_new_process_gives_the_same_rows(tmp_path):
     kb = kp.KnowledgeBase.from_data(
-        clustered_records(np.random.default_rng(0), 2000, [3] * 8).astype(str).rename(columns=str)
+        clustered_records(np.random.default_rng(0), 2000, [3] * 8)
+        .astype(str)
+        .rename(columns=str)
     )
-    models = [kp.min_relative_entropy(kb, seed=0, memory_limit=limit) for limit in (0, 1e9)]
+    models = [
+        kp.min_relative_entropy(kb, seed=0, memory_limit=limit) for limit in (0, 1e9)
+    ]
     for i, model in enumerate(models):
         model.query(["1", "2", "3"], {"0": "1"})
         kp.save(model, tmp_path / str(i))
     script = "import kinteg_pgm as kp\nfor i in '01': print(kp.load(i).sample(300, seed=4).to_csv(), end='')"
     printed = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
+        [sys.executable, "-c", script],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
     ).stdout
-    assert printed == "".join(model.sample(300, seed=4).to_csv() for model in models) and models[0].mixture
+    assert (
+        printed == "".join(model.sample(300, seed=4).to_csv() for model in models)
+        and models[0].mixture
+    )
 
 
 def test_a_version_1_file_opens_whole():
     model = kp.load(VERSION_1)
-    assert model.state_names == {"age": ["young", "old"], "sex": ["F", "M"], "job": [1, 0]}
-    assert model.kb.names == ["census", "survey"] and model.kb.totals.tolist() == [100, 50]
+    assert model.state_names == {
+        "age": ["young", "old"],
+        "sex": ["F", "M"],
+        "job": [1, 0],
+    }
+    assert model.kb.names == ["census", "survey"] and model.kb.totals.tolist() == [
+        100,
+        50,
+    ]
     assert model.table("job", {"age": "young"})[1] == pytest.approx(0.275, abs=0.015)
-    assert model.report.converged and model.mixture and "standard_error" in model.report.tables
+    assert (
+        model.report.converged
+        and model.mixture
+        and "standard_error" in model.report.tables
+    )
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path):
@@ -89,21 +139,40 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 
 def test_a_newer_file(tmp_path):
     with pytest.raises(kp.InputError, match=r"version 2.*Upgrade"):
-        kp.load(rewritten(VERSION_1, tmp_path / "model", lambda description: description.update(version=2)))
+        kp.load(
+            rewritten(
+                VERSION_1,
+                tmp_path / "model",
+                lambda description: description.update(version=2),
+            )
+        )
 
 
 def test_damage_is_found_or_harmless(tmp_path):
-    content, rng, path = VERSION_1.read_bytes(), np.random.default_rng(0), tmp_path / "model"
+    content, rng, path = (
+        VERSION_1.read_bytes(),
+        np.random.default_rng(0),
+        tmp_path / "model",
+    )
     expected = kp.load(VERSION_1).table(["age", "job"])
-    for place in [*rng.integers(len(content), size=150), *range(len(content) - 600, len(content), 3)]:
+    for place in [
+        *rng.integers(len(content), size=150),
+        *range(len(content) - 600, len(content), 3),
+    ]:
         path.write_bytes(content[:place])
         with pytest.raises(kp.InputError, match="damaged"):
             kp.load(path)
-        path.write_bytes(content[:place] + bytes([content[place] ^ 1 << rng.integers(8)]) + content[place + 1 :])
+        path.write_bytes(
+            content[:place]
+            + bytes([content[place] ^ 1 << rng.integers(8)])
+            + content[place + 1 :]
+        )
         with suppress(kp.KintegError):
             loaded = kp.load(path)
             assert (
-                loaded.table(["age", "job"]).equals(expected) and loaded.mixture and loaded.report.standard_errors.any()
+                loaded.table(["age", "job"]).equals(expected)
+                and loaded.mixture
+                and loaded.report.standard_errors.any()
             )
 
 
@@ -111,10 +180,27 @@ def test_fuzzed_descriptions_give_a_model_or_our_error(tmp_path):
     rng = np.random.default_rng(0)
 
     def change(node):
-        key = list(node)[rng.integers(len(node))] if isinstance(node, dict) else rng.integers(len(node))
+        key = (
+            list(node)[rng.integers(len(node))]
+            if isinstance(node, dict)
+            else rng.integers(len(node))
+        )
         if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.8:
             return change(node[key])
-        node[key] = [None, -1, 0, 1, 10**30, 0.5, "x", [], {}, [[0, 9]], {"float": []}, True][rng.integers(12)]
+        node[key] = [
+            None,
+            -1,
+            0,
+            1,
+            10**30,
+            0.5,
+            "x",
+            [],
+            {},
+            [[0, 9]],
+            {"float": []},
+            True,
+        ][rng.integers(12)]
         return None
 
     for _ in range(400):

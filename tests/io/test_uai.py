@@ -9,7 +9,15 @@ import kinteg_pgm as kp
 from tests.reference import full_table, joint_of, model_of, random_factors
 
 SMALL = "MARKOV\n2\n2 3\n2\n1 0\n2 1 0\n\n2\n1 3\n6\n1 2 3 4 5 2.5e-05"
-NAMES = ["DBN_11", "Grids_11", "Grids_12", "ObjectDetection_74", "Pedigree_11", "Promedus_24", "Segmentation_12"]
+NAMES = [
+    "DBN_11",
+    "Grids_11",
+    "Grids_12",
+    "ObjectDetection_74",
+    "Pedigree_11",
+    "Promedus_24",
+    "Segmentation_12",
+]
 
 
 def written(folder, text, name="model.uai"):
@@ -17,11 +25,16 @@ def written(folder, text, name="model.uai"):
     return folder / name
 
 
-@pytest.mark.parametrize("text", [SMALL, "\ufeff" + SMALL.replace("\n", " \r\n").lower(), " ".join(SMALL.split())])
+@pytest.mark.parametrize(
+    "text",
+    [SMALL, "\ufeff" + SMALL.replace("\n", " \r\n").lower(), " ".join(SMALL.split())],
+)
 def test_scope_order_and_exponents(tmp_path, text):
     model = kp.read_uai(written(tmp_path, text))
     weights = full_table(model) * np.exp(model.log_partition())
-    assert weights == pytest.approx(np.array([[1, 3, 5], [6, 12, 3 * 0.000025]]), rel=1e-12)
+    assert weights == pytest.approx(
+        np.array([[1, 3, 5], [6, 12, 3 * 0.000025]]), rel=1e-12
+    )
 
 
 def test_a_round_trip_with_evidence(tmp_path):
@@ -29,13 +42,18 @@ def test_a_round_trip_with_evidence(tmp_path):
     model, path = model_of(factors), tmp_path / "model.uai"
     kp.write_uai(model, path, {3: 0})
     place = {name: i for i, name in enumerate(model.variables)}
-    assert kp.read_uai(path).query([place[v] for v in range(5)]).values == pytest.approx(joint_of(factors))
+    assert kp.read_uai(path).query(
+        [place[v] for v in range(5)]
+    ).values == pytest.approx(joint_of(factors))
     assert kp.read_uai_evidence(f"{path}.evid") == {place[3]: 0}
-    assert kp.read_uai(path, f"{path}.evid").query([place[1]]).values == pytest.approx(model.query([1], {3: 0}).values)
+    assert kp.read_uai(path, f"{path}.evid").query([place[1]]).values == pytest.approx(
+        model.query([1], {3: 0}).values
+    )
 
 
 @pytest.mark.parametrize(
-    ("text", "expected"), [("0", {}), ("1 4 1", {4: 1}), ("1\n2 4 1 0 0", {4: 1, 0: 0}), ("1\n0", {})]
+    ("text", "expected"),
+    [("0", {}), ("1 4 1", {4: 1}), ("1\n2 4 1 0 0", {4: 1, 0: 0}), ("1\n0", {})],
 )
 def test_both_forms_of_evidence(tmp_path, text, expected):
     assert kp.read_uai_evidence(written(tmp_path, text)) == expected
@@ -49,7 +67,9 @@ def test_published_marginals(data, name):
     numbers = iter(path.with_suffix(".uai.MAR").read_text().split()[2:])
     for v in model.variables:
         published = [float(next(numbers)) for _ in range(int(next(numbers)))]
-        assert v not in marginals or marginals[v].values == pytest.approx(published, abs=1e-5)
+        assert v not in marginals or marginals[v].values == pytest.approx(
+            published, abs=1e-5
+        )
     assert model.diagnostics is None
 
 
@@ -74,7 +94,10 @@ def test_bad_files(tmp_path, text, error, message):
 @given(
     st.lists(
         st.tuples(
-            st.integers(0, 20), st.sampled_from(["", "0", "1", "2", "0 0", "7", "1e99", "nan", "-1", "x", "0.5"])
+            st.integers(0, 20),
+            st.sampled_from(
+                ["", "0", "1", "2", "0 0", "7", "1e99", "nan", "-1", "x", "0.5"]
+            ),
         ),
         max_size=4,
     )
@@ -85,6 +108,13 @@ def test_fuzzing_gives_a_model_or_our_error(tmp_path_factory, edits):
         words[place % len(words)] = word
     folder = tmp_path_factory.getbasetemp()
     with suppress(kp.KintegError):
-        assert kp.read_uai(written(folder, " ".join(words))).query([0]).values.sum() == pytest.approx(1)
+        assert kp.read_uai(written(folder, " ".join(words))).query(
+            [0]
+        ).values.sum() == pytest.approx(1)
     with suppress(kp.KintegError):
-        assert all(state >= 0 for state in kp.read_uai_evidence(written(folder, " ".join(words[1:6]))).values())
+        assert all(
+            state >= 0
+            for state in kp.read_uai_evidence(
+                written(folder, " ".join(words[1:6]))
+            ).values()
+        )

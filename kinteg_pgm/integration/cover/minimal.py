@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ...layout import Scope
-from ...tables.knowledge import KnowledgeBase, check_knowledge_base
+from ...core.layout import Scope
+from ...knowledge.base import KnowledgeBase, check_knowledge_base
 from .result import Cover
 from .search import first_fit, greedy, improve
 from .structure import counting_bound, parts, peel
@@ -42,22 +42,31 @@ def _cover(scopes: Sequence[Scope]) -> tuple[list[int], int]:
     if max(homes) < bound:
         return homes, bound
     easy = peel(scopes, bound)
-    hard = [(part, [scopes[j] for j in part]) for part in parts(scopes, set(range(len(scopes))).difference(easy))]
+    hard = [
+        (part, [scopes[j] for j in part])
+        for part in parts(scopes, set(range(len(scopes))).difference(easy))
+    ]
     bound = target = max([bound, *(counting_bound(own) for _, own in hard)])
     placed: dict[int, int] = {}
     for part, own in hard:
         homes, bound = _cover_part(own, target, bound)
-        target = max(target, max(homes) + 1)  # parts share families, so none need do better than the worst
+        target = max(
+            target, max(homes) + 1
+        )  # parts share families, so none need do better than the worst
         placed.update(zip(part, homes))
     return first_fit(scopes, placed, easy), bound
 
 
-def _cover_part(scopes: Sequence[Scope], target: int, bound: int) -> tuple[list[int], int]:
+def _cover_part(
+    scopes: Sequence[Scope], target: int, bound: int
+) -> tuple[list[int], int]:
     homes = greedy(scopes)
     if max(homes) >= target:
         homes = improve(scopes, homes, target)
     if max(homes) >= target:
-        from .cliques import solve  # networkx and PuLP are slow to import, and seldom needed
+        from .cliques import (
+            solve,  # networkx and PuLP are slow to import, and seldom needed
+        )
 
         return solve(scopes, homes, bound)
     return homes, bound

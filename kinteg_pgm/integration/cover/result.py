@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ...display import Displayed
-from ...errors import InputError, listing
-from ...tables.knowledge import KnowledgeBase
+from ...core.errors import InputError, quoted
+from ...knowledge.base import KnowledgeBase
+from ...knowledge.display import Displayed
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,13 +37,19 @@ class Cover(Displayed):
         return f"Cover of {count}, lower bound {self.lower_bound:,}, gap {self.gap:,}: {verdict}"
 
     def _details(self) -> pd.DataFrame:
-        rows = [(len(family), listing(family)) for family in self.families]
+        rows = [(len(family), quoted(family)) for family in self.families]
         return pd.DataFrame(rows, columns=["size", "tables"]).rename_axis("family")
 
 
-def checked_families(kb: KnowledgeBase, cover: Cover | Iterable[Iterable[int]]) -> list[list[int]]:
+def checked_families(
+    kb: KnowledgeBase, cover: Cover | Iterable[Iterable[int]]
+) -> list[list[int]]:
     """A copy of the families of a user's cover, in the order given. They need not be the fewest."""
-    given = _as_list(cover.families if isinstance(cover, Cover) else cover, "cover", "a Cover or a list of families")
+    given = _as_list(
+        cover.families if isinstance(cover, Cover) else cover,
+        "cover",
+        "a Cover or a list of families",
+    )
     families = [_indices(kb, f, family) for f, family in enumerate(given)]
     _check_partition(kb, families)
     for f, family in enumerate(families):
@@ -58,12 +64,20 @@ def _as_list(value: Any, name: str, wanted: str) -> list[Any]:
 
 
 def _indices(kb: KnowledgeBase, f: int, family: Any) -> list[int]:
-    indices = _as_list(family, f"Family {f} of the cover", "a list of indices into kb.factors")
+    indices = _as_list(
+        family, f"Family {f} of the cover", "a list of indices into kb.factors"
+    )
     if not indices:
         raise InputError(f"Family {f} of the cover is empty; drop it.")
     for i in indices:
-        if isinstance(i, bool) or not isinstance(i, Integral) or not 0 <= int(i) < len(kb):
-            raise InputError(f"Family {f} of the cover has {i!r}; give indices into kb.factors, 0 to {len(kb) - 1}.")
+        if (
+            isinstance(i, bool)
+            or not isinstance(i, Integral)
+            or not 0 <= int(i) < len(kb)
+        ):
+            raise InputError(
+                f"Family {f} of the cover has {i!r}; give indices into kb.factors, 0 to {len(kb) - 1}."
+            )
     return [int(i) for i in indices]
 
 
@@ -73,11 +87,15 @@ def _check_partition(kb: KnowledgeBase, families: list[list[int]]) -> None:
     for f, family in enumerate(families):
         for i in family:
             if i in homes:
-                raise InputError(f"The cover has {_table(kb, i)} in family {homes[i]} and again in {f}. {remedy}")
+                raise InputError(
+                    f"The cover has {_table(kb, i)} in family {homes[i]} and again in {f}. {remedy}"
+                )
             homes[i] = f
     if missing := [i for i in range(len(kb)) if i not in homes]:
         others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
-        raise InputError(f"The cover leaves out {_table(kb, missing[0])}{others}. {remedy}")
+        raise InputError(
+            f"The cover leaves out {_table(kb, missing[0])}{others}. {remedy}"
+        )
 
 
 def _check_disjoint(kb: KnowledgeBase, f: int, family: list[int]) -> None:

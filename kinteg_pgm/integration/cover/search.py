@@ -6,9 +6,9 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-from ...errors import MAX_CELLS
-from ...layout import Scope
-from ...runtime import kernel
+from ...core.errors import MAX_CELLS
+from ...core.layout import Scope
+from ...core.runtime import kernel
 from .structure import degrees
 
 Array = np.ndarray
@@ -20,11 +20,16 @@ _MOST_WORK = 100_000_000  # families looked at, in the attempt to drop one
 def greedy(scopes: Sequence[Scope]) -> list[int]:
     """Place the tables with the most overlaps first. Ties go by scope, which keeps the pattern of a lattice."""
     degree = degrees(scopes)
-    order = sorted(range(len(scopes)), key=lambda j: (-sum([degree[v] for v in scopes[j]]), scopes[j]))
+    order = sorted(
+        range(len(scopes)),
+        key=lambda j: (-sum([degree[v] for v in scopes[j]]), scopes[j]),
+    )
     return first_fit(scopes, {}, order)
 
 
-def first_fit(scopes: Sequence[Scope], placed: dict[int, int], others: Iterable[int]) -> list[int]:
+def first_fit(
+    scopes: Sequence[Scope], placed: dict[int, int], others: Iterable[int]
+) -> list[int]:
     """Put each other table in the first family with room for it."""
     homes = [0] * len(scopes)
     families_of: dict[int, int] = defaultdict(int)  # a set of bits for each variable
@@ -41,7 +46,9 @@ def first_fit(scopes: Sequence[Scope], placed: dict[int, int], others: Iterable[
 def improve(scopes: Sequence[Scope], homes: list[int], target: int) -> list[int]:
     """Drop the last family and rehouse its tables, until `target` families remain or an attempt fails."""
     starts = np.array([0, *accumulate(map(len, scopes))])
-    variables, members = np.unique(list(chain.from_iterable(scopes)), return_inverse=True)
+    variables, members = np.unique(
+        list(chain.from_iterable(scopes)), return_inverse=True
+    )
     best = np.array(homes)
     while (count := int(best.max())) >= target and len(variables) * count <= MAX_CELLS:
         trial, owners = best.copy(), np.full((len(variables), count), -1, np.int32)
@@ -53,7 +60,14 @@ def improve(scopes: Sequence[Scope], homes: list[int], target: int) -> list[int]
 
 
 @kernel
-def _rehouse(starts: Array, members: Array, homes: Array, owners: Array, waiting: Array, moves: int) -> bool:
+def _rehouse(
+    starts: Array,
+    members: Array,
+    homes: Array,
+    owners: Array,
+    waiting: Array,
+    moves: int,
+) -> bool:
     """Tabu search: a waiting table enters the family where it evicts least, but not the one that it just left.
 
     `owners[v, f]` is the table of family `f` with variable `v`. Among pairs, the evictions follow a Kempe chain.
@@ -93,7 +107,9 @@ def _rehouse(starts: Array, members: Array, homes: Array, owners: Array, waiting
 
 
 @kernel
-def _cheapest(starts: Array, members: Array, owners: Array, j: int, tabu: int, family: int) -> int:
+def _cheapest(
+    starts: Array, members: Array, owners: Array, j: int, tabu: int, family: int
+) -> int:
     """Looking from `family` on, the first with room for table `j`, or with the narrowest sole table to evict, or -1."""
     count, choice, narrowest = owners.shape[1], -1, len(members)
     for _ in range(count):
@@ -112,7 +128,9 @@ def _cheapest(starts: Array, members: Array, owners: Array, j: int, tabu: int, f
 
 
 @kernel
-def _mark(starts: Array, members: Array, owners: Array, j: int, family: int, owner: int) -> None:
+def _mark(
+    starts: Array, members: Array, owners: Array, j: int, family: int, owner: int
+) -> None:
     for at in range(starts[j], starts[j + 1]):
         owners[members[at], family] = owner
 

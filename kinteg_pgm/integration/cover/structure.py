@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from ...layout import Scope
+from ...core.layout import Scope
 
 
 def degrees(scopes: Iterable[Scope]) -> Counter[int]:
@@ -15,7 +15,11 @@ def degrees(scopes: Iterable[Scope]) -> Counter[int]:
 def counting_bound(scopes: Sequence[Scope]) -> int:
     """A family holds at most `s // r` tables that have `r` of some `s` variables. Try the `s` busiest, for each `s`."""
     rank = {v: s for s, (v, _) in enumerate(degrees(scopes).most_common(), 1)}
-    joining = Counter(pair for scope in scopes for pair in enumerate(sorted([rank[v] for v in scope]), 1))
+    joining = Counter(
+        pair
+        for scope in scopes
+        for pair in enumerate(sorted([rank[v] for v in scope]), 1)
+    )
     tables: Counter[int] = Counter()
     bound = 1
     for (r, s), count in sorted(joining.items()):
@@ -29,7 +33,9 @@ def peel(scopes: Sequence[Scope], count: int) -> list[int]:
     tables_of = _tables_of(scopes, range(len(scopes)))
     peeled: list[int] = []
     candidates = set(range(len(scopes)))
-    while easy := sorted(j for j in candidates if sum([len(tables_of[v]) - 1 for v in scopes[j]]) < count):
+    while easy := sorted(
+        j for j in candidates if sum([len(tables_of[v]) - 1 for v in scopes[j]]) < count
+    ):
         peeled += easy
         for j in easy:
             for v in scopes[j]:

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ...exact.order import small_order
-from ...layout import Layout, Scope
-from ...potential import Potential, log
-from ...regions import Regions
+from ...core.layout import Layout, Scope
+from ...core.potential import Potential, log
+from ...core.regions import Regions
+from ...inference.exact.order import small_order
 from .problem import Family, Targets
 from .reconcile import reconcile
 
@@ -43,9 +43,18 @@ def stuck_clusters(tables: Layout, errors: Array, enough: float) -> list[Scope]:
 
 def narrow_cliques(layout: Layout) -> list[Scope]:
     """The cliques of a junction tree, if all are small. Tables that agree on those have a joint distribution."""
-    order = small_order(layout.cards, layout.without_constants(), _CLIQUE_CELLS, _ALL_CLIQUE_CELLS) or []
+    order = (
+        small_order(
+            layout.cards, layout.without_constants(), _CLIQUE_CELLS, _ALL_CLIQUE_CELLS
+        )
+        or []
+    )
     messages = {others for _, others in order}
-    cliques = [tuple(sorted({v, *others})) for v, others in order if others | {v} not in messages]
+    cliques = [
+        tuple(sorted({v, *others}))
+        for v, others in order
+        if others | {v} not in messages
+    ]
     return [clique for clique in cliques if clique not in layout.place]
 
 
@@ -54,15 +63,35 @@ def reconcile_within(
 ) -> tuple[Targets, Potential] | None:
     """The new targets, and the zeros that every model with them has on the clusters."""
     tables, joints = family.tables, Layout(family.tables.cards, clusters)
-    pairs = [(c, j) for c, cluster in enumerate(clusters) for j in _inside(family.layout, cluster)]
-    cells, parts = joints.project([c for c, _ in pairs], family.layout, [j for _, j in pairs])
-    possible = np.concatenate([allowed, np.bincount(cells, ~family.legal(allowed)[parts], joints.size) == 0])
-    padded = np.pad(given, (0, joints.size)), np.pad(weights, (0, len(joints)), "minimum")
-    if (found := reconcile(Regions(tables.extended(clusters)), *padded, possible)) is None:
+    pairs = [
+        (c, j)
+        for c, cluster in enumerate(clusters)
+        for j in _inside(family.layout, cluster)
+    ]
+    cells, parts = joints.project(
+        [c for c, _ in pairs], family.layout, [j for _, j in pairs]
+    )
+    possible = np.concatenate(
+        [allowed, np.bincount(cells, ~family.legal(allowed)[parts], joints.size) == 0]
+    )
+    padded = (
+        np.pad(given, (0, joints.size)),
+        np.pad(weights, (0, len(joints)), "minimum"),
+    )
+    if (
+        found := reconcile(Regions(tables.extended(clusters)), *padded, possible)
+    ) is None:
         return None
     zeros = Potential.from_flat(joints, log(found.values[tables.size :] > 0))
     return Targets(found.values[: tables.size], found.pinned[: tables.size]), zeros
 
 
 def _inside(tables: Layout, cluster: Scope) -> list[int]:
-    return sorted({j for v in cluster for j in tables.tables_of[v] if set(tables.scopes[j]) <= set(cluster)})
+    return sorted(
+        {
+            j
+            for v in cluster
+            for j in tables.tables_of[v]
+            if set(tables.scopes[j]) <= set(cluster)
+        }
+    )

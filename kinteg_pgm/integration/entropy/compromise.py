@@ -23,7 +23,13 @@ _MOST_STAGES = 80
 
 
 def compromise(
-    family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, newton: bool
+    family: Family,
+    given: Array,
+    weights: Array,
+    allowed: Array,
+    tol: float,
+    budget: Budget,
+    newton: bool,
 ) -> Fit:
     filled, shares = given > 0, family.tables.per_cell(weights / weights.max())
     theta, gauge = np.where(allowed, 0.0, -np.inf), Gauge(family.regions)
@@ -33,16 +39,30 @@ def compromise(
     reached, growth = 0.5, _GROWTH
     for _ in range(_MOST_STAGES):
         strengths = min(reached * growth, _MOST_STRENGTH) * shares
-        stage, aim = _Stage(family, gauge, given, strengths, theta), max(tol / 10, min(change, 1) / 1000)
-        start = min(stage.at(0 * ratios), stage.at(ratios * strengths), key=lambda point: point.value)
+        stage, aim = (
+            _Stage(family, gauge, given, strengths, theta),
+            max(tol / 10, min(change, 1) / 1000),
+        )
+        start = min(
+            stage.at(0 * ratios),
+            stage.at(ratios * strengths),
+            key=lambda point: point.value,
+        )
         point = minimise(stage, start, aim, budget, measure, 200)
         if not budget.left:
             break
         if point.error > max(aim, tol):
             growth /= 2  # too long a stride
             continue
-        change = max(Targets(point.marginals, filled).miss(marginals).error, np.abs(point.marginals - marginals).max())
-        theta, ratios, marginals = stage.centre + point.shift, point.shift / strengths, point.marginals
+        change = max(
+            Targets(point.marginals, filled).miss(marginals).error,
+            np.abs(point.marginals - marginals).max(),
+        )
+        theta, ratios, marginals = (
+            stage.centre + point.shift,
+            point.shift / strengths,
+            point.marginals,
+        )
         reached, growth = strengths.max(), min(1.5 * growth, _GROWTH)
         # A small change means little until even the lightest table pulls hard.
         strong = strengths.min() >= _LEAST_FINAL_STRENGTH or reached == _MOST_STRENGTH
@@ -54,15 +74,25 @@ def compromise(
 class _Stage:
     """The dual has soft targets, `given / (1 + shift / strength)`. Cells given as 0 only pay the strength."""
 
-    def __init__(self, family: Family, gauge: Gauge, given: Array, strengths: Array, theta: Array) -> None:
-        self.family, self.moving, self._gauge, self._given, self._strengths = family, given > 0, gauge, given, strengths
+    def __init__(
+        self, family: Family, gauge: Gauge, given: Array, strengths: Array, theta: Array
+    ) -> None:
+        self.family, self.moving, self._gauge, self._given, self._strengths = (
+            family,
+            given > 0,
+            gauge,
+            given,
+            strengths,
+        )
         self.centre = theta - strengths * ~self.moving
         self._solver_age = 0
 
     def at(self, shift: Array) -> Point:
         log_partition, marginals = self.family.evaluate(self.centre + shift)
         targets = Targets(self._targets(shift), self.moving)
-        value = log_partition - (self._strengths * self._given) @ np.log1p(shift / self._strengths)
+        value = log_partition - (self._strengths * self._given) @ np.log1p(
+            shift / self._strengths
+        )
         return Point(shift, marginals, value, *targets.miss(marginals))
 
     def longest_step(self, shift: Array, direction: Array) -> float:
@@ -70,17 +100,24 @@ class _Stage:
 
     def extra_curvature(self, point: Point) -> Array:
         """A marginal above its target shows where that is heading, which keeps steps clear of the pole."""
-        return np.maximum(self._targets(point.shift), point.marginals * self.moving) / (self._strengths + point.shift)
+        return np.maximum(self._targets(point.shift), point.marginals * self.moving) / (
+            self._strengths + point.shift
+        )
 
     def rough_inverse(self, point: Point) -> Inverse:
         """The covariance is flat along gauges, so those are solved for exactly and the rest is whitened."""
         if self._solver_age % 50 == 0:
             give = self.extra_curvature(point)
-            self._give = np.where(self.moving | np.isinf(self.centre), give, 1e4 * give.max())
+            self._give = np.where(
+                self.moving | np.isinf(self.centre), give, 1e4 * give.max()
+            )
             self._solve = self._gauge.solver(self._give)
         self._solver_age += 1
         give, solve = self._give, self._solve
-        whiten = partial(self.family.whitening, probabilities=(point.marginals + self._targets(point.shift)) / 2)
+        whiten = partial(
+            self.family.whitening,
+            probabilities=(point.marginals + self._targets(point.shift)) / 2,
+        )
 
         def apply(gradient: Array) -> Array:
             gauge = solve(gradient, 0)

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from ... import exact
-from ...runtime import bare_kernel
+from ...core.runtime import bare_kernel
+from ...inference import exact
 from .problem import Family
 
 Array = np.ndarray
@@ -28,14 +28,23 @@ class Covariance:
         size, plan = len(self._cells), family.plan
         each_row = size * (size * _SECONDS_PER_MULTIPLICATION + 4e-9)
         ways = [(size * (plan.seconds + 1e-5), 1, self._by_passes)]
-        if isinstance(plan, exact.Listing):
+        if isinstance(plan, exact.Enumeration):
             ways.append((plan.states.shape[1] * each_row, 1, self._by_listing))
         if not exactly:  # draws are rough, so they must be much cheaper
-            ways.append((_DRAWS_PER_CELL * size * (each_row + 3e-6) + len(_POWERS) * plan.seconds, 5, self._by_draws))
+            ways.append(
+                (
+                    _DRAWS_PER_CELL * size * (each_row + 3e-6)
+                    + len(_POWERS) * plan.seconds,
+                    5,
+                    self._by_draws,
+                )
+            )
         seconds, roughness, self._measure = min(ways, key=lambda way: way[0] * way[1])
         self._least_ridge = -13 if roughness == 1 else -9
         self.seconds = (
-            seconds + size**3 * _SECONDS_PER_MULTIPLICATION / 2 + 1e-4 if size <= MOST_DENSE_CELLS else np.inf
+            seconds + size**3 * _SECONDS_PER_MULTIPLICATION / 2 + 1e-4
+            if size <= MOST_DENSE_CELLS
+            else np.inf
         )
 
     def measure(self, theta: Array, marginals: Array) -> None:
@@ -47,7 +56,9 @@ class Covariance:
         scale = np.sqrt(self._marginals[cells] + extra[cells])
         diagonal = (matrix.diagonal() + extra[cells]) / scale**2
         matrix /= np.outer(scale, scale)
-        for power in range(self._least_ridge, 3):  # the cells are linearly dependent, so rounding matters
+        for power in range(
+            self._least_ridge, 3
+        ):  # the cells are linearly dependent, so rounding matters
             np.fill_diagonal(matrix, diagonal + 10.0**power)
             with suppress(np.linalg.LinAlgError):
                 lower = np.linalg.cholesky(matrix)
@@ -63,41 +74,59 @@ class Covariance:
 
     def _by_passes(self, theta: Array, marginals: Array) -> Array:
         cells, tables = self._cells, self._family.tables
-        matrix, owners = np.zeros((len(cells), len(cells))), tables.per_cell(np.arange(len(tables)))
+        matrix, owners = (
+            np.zeros((len(cells), len(cells))),
+            tables.per_cell(np.arange(len(tables))),
+        )
         for row, cell in zip(matrix, cells):
             given = theta.copy()
             given[tables.spans[owners[cell]]] = -np.inf
             given[cell] = 0
-            row[:] = marginals[cell] * (self._family.evaluate(given)[1] - marginals)[cells]
+            row[:] = (
+                marginals[cell] * (self._family.evaluate(given)[1] - marginals)[cells]
+            )
         return matrix
 
     def _by_listing(self, theta: Array, marginals: Array) -> Array:
         done = self._family.run(theta)
-        assert isinstance(done, exact.ListingPass)
+        assert isinstance(done, exact.EnumerationPass)
         return self._of_rows(done.states, done.weights, marginals[self._cells])
 
     def _by_draws(self, theta: Array, marginals: Array) -> Array:
         """Flattened copies of the model supply the rare cells, and importance weights undo the flattening."""
         family, cells, rng = self._family, self._cells, np.random.default_rng(0)
-        values, count = family.values(theta), _DRAWS_PER_CELL * len(cells) // len(_POWERS)
+        values, count = (
+            family.values(theta),
+            _DRAWS_PER_CELL * len(cells) // len(_POWERS),
+        )
         draws, log_partitions = [], []
         for power in _POWERS:
             done = exact.run(family.plan, power * values)
             draws.append(done.draw(count, rng))
             log_partitions.append(done.log_partition)
         rows = np.hstack(draws)
-        logs = np.outer(_POWERS, family.layout.total(values, rows)) - np.array(log_partitions)[:, None]
+        logs = (
+            np.outer(_POWERS, family.layout.total(values, rows))
+            - np.array(log_partitions)[:, None]
+        )
         weights = np.exp(logs[0] - np.logaddexp.reduce(logs))
         weights /= weights.sum()
         means = family.tables.tally(rows, weights)[cells]
         matrix = self._of_rows(rows, weights, means)
         # A cell that the draws missed must not look free to move.
-        matrix[np.diag_indices(len(cells))] += 0.1 * np.maximum(marginals[cells] - means, 0)
+        matrix[np.diag_indices(len(cells))] += 0.1 * np.maximum(
+            marginals[cells] - means, 0
+        )
         return matrix
 
     def _of_rows(self, rows: Array, weights: Array, means: Array) -> Array:
-        matrix, columns = -np.outer(means, means), np.full(self._family.tables.size, len(means))
-        columns[self._cells] = np.arange(len(means))  # the other cells share a last column
+        matrix, columns = (
+            -np.outer(means, means),
+            np.full(self._family.tables.size, len(means)),
+        )
+        columns[self._cells] = np.arange(
+            len(means)
+        )  # the other cells share a last column
         for first in range(0, len(weights), _ROWS_AT_ONCE):
             part = slice(first, first + _ROWS_AT_ONCE)
             places = columns[self._family.tables.locate(rows[:, part])]

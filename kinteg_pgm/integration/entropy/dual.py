@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ...runtime import bare_kernel
+from ...core.runtime import bare_kernel
 from .curvature import Covariance, Inverse
 from .problem import Budget, Family
 
@@ -45,7 +45,9 @@ class Dual(Protocol):
         """A cheap stand-in for the inverse Hessian."""
 
 
-def minimise(dual: Dual, point: Point, tol: float, budget: Budget, measure: int, patience: int) -> Point:
+def minimise(
+    dual: Dual, point: Point, tol: float, budget: Budget, measure: int, patience: int
+) -> Point:
     """Step until the error is below `tol`, or progress stops.
 
     L-BFGS starts from the rough inverse. Whenever its steps have cost a third of what measuring the Hessian would,
@@ -63,15 +65,31 @@ def minimise(dual: Dual, point: Point, tol: float, budget: Budget, measure: int,
         best = point if point.error < best.error else best
         if point.error <= tol or not budget.left or budget.stalled(since, patience):
             return best
-        overdue = _EAGERNESS * unmeasured * step_seconds > covariance.seconds and unmeasured >= (3 if measured else 40)
-        if measure == ALWAYS or overdue or (measure == AT_ONCE and not measured and covariance.seconds < np.inf):
+        overdue = (
+            _EAGERNESS * unmeasured * step_seconds > covariance.seconds
+            and unmeasured >= (3 if measured else 40)
+        )
+        if (
+            measure == ALWAYS
+            or overdue
+            or (measure == AT_ONCE and not measured and covariance.seconds < np.inf)
+        ):
             covariance.measure(dual.centre + point.shift, point.marginals)
             measured = covariance.inverse(extra := dual.extra_curvature(point))
             budget.seconds -= covariance.seconds
             memory.count = unmeasured = 0
-        elif measured and measure == AT_ONCE and not np.allclose(extra, dual.extra_curvature(point), 0.3, 0):
-            measured, memory.count = covariance.inverse(extra := dual.extra_curvature(point)), 0
-        direction = memory.direction(point.gradient, measured or dual.rough_inverse(point), rescale=not measured)
+        elif (
+            measured
+            and measure == AT_ONCE
+            and not np.allclose(extra, dual.extra_curvature(point), 0.3, 0)
+        ):
+            measured, memory.count = (
+                covariance.inverse(extra := dual.extra_curvature(point)),
+                0,
+            )
+        direction = memory.direction(
+            point.gradient, measured or dual.rough_inverse(point), rescale=not measured
+        )
         budget.seconds -= step_seconds
         unmeasured += 1
         if reached := _line_search(dual, point, direction):
@@ -95,9 +113,13 @@ def _line_search(dual: Dual, point: Point, direction: Array) -> Point | None:
         if (new_slope := reached.gradient @ direction) <= 0:
             return reached
         # Close to the optimum, values differ by less than their rounding, and only slopes can judge a step.
-        noise = 1e-14 * (10 + abs(point.value) + np.abs(dual.centre + point.shift)[dual.moving].max())
+        noise = 1e-14 * (
+            10 + abs(point.value) + np.abs(dual.centre + point.shift)[dual.moving].max()
+        )
         change = reached.value - point.value
-        if change < 1e-4 * length * slope - noise or (change < noise and new_slope < -0.8 * slope):
+        if change < 1e-4 * length * slope - noise or (
+            change < noise and new_slope < -0.8 * slope
+        ):
             return reached
         length *= max(0.1, min(slope / (slope - new_slope), 0.6))
     return None
@@ -118,25 +140,54 @@ class _Memory:
             self._steps[i], self._changes[i], self._products[i] = step, change, product
             self.count += 1
 
-    def direction(self, gradient: Array, inverse: Callable[[Array], Array], rescale: bool) -> Array:
+    def direction(
+        self, gradient: Array, inverse: Callable[[Array], Array], rescale: bool
+    ) -> Array:
         rest = -gradient
-        _correct(rest, self._steps, self._changes, self._products, self._weights, self.count, True)
+        _correct(
+            rest,
+            self._steps,
+            self._changes,
+            self._products,
+            self._weights,
+            self.count,
+            True,
+        )
         direction = inverse(rest)
         if self.count and rescale:
             last = (self.count - 1) % len(self._products)
-            direction *= self._products[last] / max(self._changes[last] @ inverse(self._changes[last]), 1e-300)
-        _correct(direction, self._changes, self._steps, self._products, self._weights, self.count, False)
+            direction *= self._products[last] / max(
+                self._changes[last] @ inverse(self._changes[last]), 1e-300
+            )
+        _correct(
+            direction,
+            self._changes,
+            self._steps,
+            self._products,
+            self._weights,
+            self.count,
+            False,
+        )
         return direction
 
 
 @bare_kernel
 def _correct(
-    vector: Array, probes: Array, updates: Array, products: Array, weights: Array, count: int, back: bool
+    vector: Array,
+    probes: Array,
+    updates: Array,
+    products: Array,
+    weights: Array,
+    count: int,
+    back: bool,
 ) -> None:
     """Either loop of L-BFGS's two-loop recursion."""
     kept = min(count, len(products))
     for age in range(kept):
-        i, total = (count - 1 - age if back else count - kept + age) % len(products), 0.0
+        i, total = (
+            (count - 1 - age if back else count - kept + age) % len(products),
+            0.0,
+        )
         for k in range(len(vector)):
             total += probes[i, k] * vector[k]
         weights[i] = (0.0 if back else weights[i]) - total / products[i]

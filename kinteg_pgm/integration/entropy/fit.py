@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from ... import exact
-from ...errors import ConvergenceError, InputError, TooLargeError, check_choice, check_count
-from ...model import Model, checked_memory_limit
-from ...report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
-from ...runtime import Seed, generator, progress
-from ...tables.knowledge import KnowledgeBase, check_knowledge_base
+from ...core.errors import (
+    ConvergenceError,
+    InputError,
+    TooLargeError,
+    check_choice,
+    check_count,
+)
+from ...core.runtime import Seed, generator, progress
+from ...inference import exact
+from ...knowledge.base import KnowledgeBase, check_knowledge_base
+from ...model.model import Model, checked_memory_limit
+from ...model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
 from .clusters import narrow_cliques, reconcile_within
 from .compromise import compromise
 from .curvature import Covariance
@@ -88,10 +94,20 @@ def min_relative_entropy(
     check_choice("solver", solver, _SOLVERS)
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
         raise InputError(f"tol is {tol!r}; give a number between 0 and 1.")
-    steps, seed = check_count("max_iter", max_iter, 1), None if seed is None else generator(seed)
-    options: dict[str, Any] = {"memory_limit": memory_limit, "n_jobs": n_jobs, "show_progress": show_progress}
+    steps, seed = (
+        check_count("max_iter", max_iter, 1),
+        None if seed is None else generator(seed),
+    )
+    options: dict[str, Any] = {
+        "memory_limit": memory_limit,
+        "n_jobs": n_jobs,
+        "show_progress": show_progress,
+    }
     kb, potential = with_prior(kb, prior)
-    family, allowed = Family(kb.layout, potential), (kb.probabilities > 0) | (zeros == "relax")
+    family, allowed = (
+        Family(kb.layout, potential),
+        (kb.probabilities > 0) | (zeros == "relax"),
+    )
     if solver != "stochastic":
         _choose_plan(family, allowed, solver, checked_memory_limit(memory_limit))
     allowed = possible_cells(kb, family, allowed)
@@ -105,8 +121,18 @@ def min_relative_entropy(
             family, fit = _fit_exactly(family, *tables, tol, budget, solver)
         else:
             fit = fit_by_sampling(family, *tables, tol, budget, generator(seed), n_jobs)
-    report = Report(kb, _METHOD, fit.converged, tol, fit.marginals, fit.standard_errors, budget.errors)
-    model = Model(kb.domain, family.potential(fit.theta), kb, report, fit.mixture, **options)
+    report = Report(
+        kb,
+        _METHOD,
+        fit.converged,
+        tol,
+        fit.marginals,
+        fit.standard_errors,
+        budget.errors,
+    )
+    model = Model(
+        kb.domain, family.potential(fit.theta), kb, report, fit.mixture, **options
+    )
     if not fit.converged:
         raise ConvergenceError(
             f"The fit did not reach the tolerance {tol:g} in {len(budget.errors):,} steps, and is up to "
@@ -117,37 +143,75 @@ def min_relative_entropy(
 
 
 def _fit_exactly(
-    family: Family, given: Array, weights: Array, allowed: Array, tol: float, budget: Budget, solver: str
+    family: Family,
+    given: Array,
+    weights: Array,
+    allowed: Array,
+    tol: float,
+    budget: Budget,
+    solver: str,
 ) -> tuple[Family, Fit]:
     """First assume that the reconciled tables have a joint distribution, as they nearly always do."""
     if targets := local_targets(family.regions, given, weights, allowed):
         fit = project(family, targets, tol, budget, solver)
         if fit.converged or solver == "scaling" or not budget.left:
             return family, fit
-    cliques = narrow_cliques(family.layout) if Covariance(family, allowed, False).seconds > _HESSIAN_SECONDS else []
-    if cliques and (found := reconcile_within(family, cliques, given, weights, allowed)):  # large, but narrow
+    cliques = (
+        narrow_cliques(family.layout)
+        if Covariance(family, allowed, False).seconds > _HESSIAN_SECONDS
+        else []
+    )
+    if cliques and (
+        found := reconcile_within(family, cliques, given, weights, allowed)
+    ):  # large, but narrow
         targets, narrowed = found[0], family.times(found[1])
         narrowed.plan = exact.plan(narrowed.layout)
-        if narrowed.plan and (fit := project(narrowed, targets, tol, budget, solver, _LONG_PATIENCE)).converged:
+        if (
+            narrowed.plan
+            and (
+                fit := project(narrowed, targets, tol, budget, solver, _LONG_PATIENCE)
+            ).converged
+        ):
             return narrowed, fit
-    rough = compromise(family, given, weights, allowed, tol / 2, budget, solver == "newton")
+    rough = compromise(
+        family, given, weights, allowed, tol / 2, budget, solver == "newton"
+    )
     if not rough.converged:
         return family, rough
     # Its parameters are huge. Fitting its marginals afresh gives ones that can be exported and sampled.
     marginals = np.where((given > 0) | (rough.marginals > _EMPTY), rough.marginals, 0)
-    fit = project(family, Targets(marginals, marginals > 0), tol / 2, budget, solver, _LONG_PATIENCE)
+    fit = project(
+        family,
+        Targets(marginals, marginals > 0),
+        tol / 2,
+        budget,
+        solver,
+        _LONG_PATIENCE,
+    )
     return family, fit if fit.converged else rough
 
 
-def _choose_plan(family: Family, allowed: Array, solver: str, memory_limit: float) -> None:
-    plan = exact.plan(family.layout, _PASS_SECONDS if solver == "auto" else exact.AFFORDABLE_SECONDS, memory_limit)
-    family.plan = exact.listing(family.layout, family.legal(allowed), plan, memory_limit) or plan
+def _choose_plan(
+    family: Family, allowed: Array, solver: str, memory_limit: float
+) -> None:
+    plan = exact.plan(
+        family.layout,
+        _PASS_SECONDS if solver == "auto" else exact.AFFORDABLE_SECONDS,
+        memory_limit,
+    )
+    family.plan = (
+        exact.enumerate_states(family.layout, family.legal(allowed), plan, memory_limit)
+        or plan
+    )
     if not family.plan and solver != "auto":
         raise TooLargeError(
             f'The solver "{solver}" needs exact inference, which is too costly for these tables. '
             'Use solver="stochastic", or raise memory_limit.'
         )
-    if solver == "newton" and Covariance(family, allowed, True).seconds > _NEWTON_SECONDS:
+    if (
+        solver == "newton"
+        and Covariance(family, allowed, True).seconds > _NEWTON_SECONDS
+    ):
         raise TooLargeError(
             f'The solver "newton" is for small problems, not {len(allowed):,} cells. Use solver="lbfgs".'
         )

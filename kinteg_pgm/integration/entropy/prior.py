@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ...model import Model
-from ...potential import Potential
-from ...tables.knowledge import KnowledgeBase
-from ...tables.networks import is_network, network_tables, product_of
-from ...tables.sources import as_tables, common_domain
-from ...tables.table import Table
+from ...core.potential import Potential
+from ...knowledge.base import KnowledgeBase
+from ...knowledge.networks import is_network, network_tables, product_of
+from ...knowledge.sources import as_tables, common_domain
+from ...knowledge.table import Table
+from ...model.model import Model
 
 
 def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential | None]:
@@ -21,13 +21,18 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
         Table(names[kb.domain.index[variable]], (variable,), (states,), np.empty(0))
         for variable, states in kb.domain.state_names.items()
     ]
-    domain = common_domain(known + [t._replace(name=f"{t.name} (prior)") for t in tables], kb.declared)
+    domain = common_domain(
+        known + [t._replace(name=f"{t.name} (prior)") for t in tables], kb.declared
+    )
     return kb.within(domain), product_of(tables, domain)[1]
 
 
 def _tables(prior: Any) -> list[Table]:
     if isinstance(prior, Model):
-        parts = [(scope, np.exp(table - max(table.max(), -1e300))) for scope, table in prior.exact.tamed().tables()]
+        parts = [
+            (scope, np.exp(table - max(table.max(), -1e300)))
+            for scope, table in prior.exact.tamed().tables()
+        ]
     elif isinstance(prior, KnowledgeBase):
         parts = [(scope, prior.table(i)) for i, scope in enumerate(prior.scopes)]
     else:
@@ -36,5 +41,12 @@ def _tables(prior: Any) -> list[Table]:
     for scope, table in parts:
         names = tuple(domain.names[v] for v in scope)
         states = tuple(domain.state_names[name] for name in names)
-        tables.append(Table(" x ".join(map(str, names)), names, states, domain.arranged(scope, table)))
+        tables.append(
+            Table(
+                " x ".join(map(str, names)),
+                names,
+                states,
+                domain.arranged(scope, table),
+            )
+        )
     return tables

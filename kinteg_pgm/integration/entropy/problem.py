@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import exact
-from ...layout import Layout
-from ...mcmc import Mixture
-from ...potential import Potential
-from ...regions import Regions
-from ...runtime import bare_kernel
+from ...core.layout import Layout
+from ...core.potential import Potential
+from ...core.regions import Regions
+from ...core.runtime import bare_kernel
+from ...inference import exact
+from ...inference.mcmc import Mixture
 from .start import Peeling
 from .whitening import Whitening
 
@@ -27,7 +27,7 @@ class Family:
         self.tables, self.has_prior = tables, prior is not None
         self.layout = tables.extended(prior.layout.scopes) if prior else tables
         self._prior = prior.values if prior else np.empty(0)
-        self.plan: Any = None  # a Plan or a Listing; None beyond exact reach
+        self.plan: Any = None  # a Plan or a Enumeration; None beyond exact reach
 
     @cached_property
     def regions(self) -> Regions:
@@ -51,7 +51,9 @@ class Family:
     def times(self, factor: Potential) -> "Family":
         """The family with one more factor in its prior. It has no plan yet."""
         rest = self.potential(np.zeros(self.tables.size)).tables()
-        return Family(self.tables, Potential.from_tables(factor.cards, [*rest, *factor.tables()]))
+        return Family(
+            self.tables, Potential.from_tables(factor.cards, [*rest, *factor.tables()])
+        )
 
     def potential(self, theta: Array) -> Potential:
         return Potential.from_flat(self.layout, self.values(theta))
@@ -82,16 +84,22 @@ class Targets(NamedTuple):
 
     def miss(self, marginals: Array) -> Miss:
         differences = np.empty(len(marginals))
-        return Miss(differences, *_compare(marginals, self.values, self.pinned, differences))
+        return Miss(
+            differences, *_compare(marginals, self.values, self.pinned, differences)
+        )
 
 
 @bare_kernel
-def _compare(marginals: Array, targets: Array, pinned: Array, differences: Array) -> tuple[float, float]:
+def _compare(
+    marginals: Array, targets: Array, pinned: Array, differences: Array
+) -> tuple[float, float]:
     largest = error = 0.0
     for cell in range(len(marginals)):
         differences[cell] = marginals[cell] - targets[cell] if pinned[cell] else 0.0
         if differences[cell] != 0:
-            size = abs(differences[cell]) if abs(differences[cell]) < np.inf else np.inf  # NaN too
+            size = (
+                abs(differences[cell]) if abs(differences[cell]) < np.inf else np.inf
+            )  # NaN too
             largest = max(largest, size)
             error = max(error, size / min(_RELATIVE * targets[cell], 1.0))
     return largest, error
@@ -100,7 +108,9 @@ def _compare(marginals: Array, targets: Array, pinned: Array, differences: Array
 class Budget:
     """The steps that a fit may take, and the largest cell error after each that it took."""
 
-    def __init__(self, steps: int, seconds: float, tick: Callable[[], object] = lambda: None) -> None:
+    def __init__(
+        self, steps: int, seconds: float, tick: Callable[[], object] = lambda: None
+    ) -> None:
         self.errors: list[float] = []
         self._relative_errors: list[float] = []
         self._steps, self.seconds, self._tick = steps, seconds, tick
@@ -120,7 +130,10 @@ class Budget:
         if steps < patience or steps % 8:
             return False
         middle = since + steps // 2
-        return all(min(e[middle:]) > min(e[since:middle]) / 2 for e in (self.errors, self._relative_errors))
+        return all(
+            min(e[middle:]) > min(e[since:middle]) / 2
+            for e in (self.errors, self._relative_errors)
+        )
 
 
 class Fit(NamedTuple):

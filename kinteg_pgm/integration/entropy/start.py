@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...layout import Layout
-from ...potential import log
-from ...regions import Regions
-from ...runtime import building
+from ...core.layout import Layout
+from ...core.potential import log
+from ...core.regions import Regions
+from ...core.runtime import building
 
 Array = np.ndarray
 
@@ -22,16 +22,23 @@ class Peeling:
         holders = [set(those) for those in tables.tables_of]
         peeled: list[tuple[int, tuple[int, ...]]] = []
         waiting = [v for v, those in enumerate(holders) if len(those) == 1]
-        contained = [j for j, scope in enumerate(tables.scopes) if scope in regions.layout.place]
+        contained = [
+            j for j, scope in enumerate(tables.scopes) if scope in regions.layout.place
+        ]
         while waiting or contained:
             if waiting:
                 if len(those := holders[waiting.pop()]) != 1:
                     continue
                 (j,) = those
-                peeled.append((j, tuple([v for v in tables.scopes[j] if len(holders[v]) > 1])))
+                peeled.append(
+                    (j, tuple([v for v in tables.scopes[j] if len(holders[v]) > 1]))
+                )
             else:
                 j = contained.pop()
-                if len(set.intersection(*(holders[v] for v in tables.scopes[j])) - {j}) == 0:
+                if (
+                    len(set.intersection(*(holders[v] for v in tables.scopes[j])) - {j})
+                    == 0
+                ):
                     continue
             for v in tables.scopes[j]:
                 holders[v].discard(j)
@@ -39,12 +46,18 @@ class Peeling:
         alone = [(min(those), (v,)) for v, those in enumerate(holders) if those]
         # A table's log is its cells' less its context's; a variable that starts alone adds its margin's.
         parts = Layout(tables.cards, [scope for _, scope in peeled + alone])
-        self._cells, self._part_cells = tables.project([j for j, _ in peeled + alone], parts, range(len(parts)))
-        self._conditional = parts.per_cell(np.arange(len(parts)) < len(peeled))[self._part_cells]
+        self._cells, self._part_cells = tables.project(
+            [j for j, _ in peeled + alone], parts, range(len(parts))
+        )
+        self._conditional = parts.per_cell(np.arange(len(parts)) < len(peeled))[
+            self._part_cells
+        ]
 
     def logs(self, marginals: Array) -> Array:
         """The guess, laid out as the tables. It is 0 where a marginal is."""
         cells = marginals[self._cells]
         sums = np.bincount(self._part_cells, cells)[self._part_cells]
         shares = np.divide(cells, sums, where=self._conditional & (cells > 0), out=sums)
-        return np.bincount(self._cells, log(np.where(cells > 0, shares, 1)), self._tables.size)
+        return np.bincount(
+            self._cells, log(np.where(cells > 0, shares, 1)), self._tables.size
+        )

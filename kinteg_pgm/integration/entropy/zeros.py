@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ... import exact
-from ...constraints import IMPOSSIBLE, Constraints
-from ...errors import InfeasibleError
-from ...tables.knowledge import KnowledgeBase
+from ...core.errors import InfeasibleError
+from ...core.zeros import IMPOSSIBLE, Zeros
+from ...inference import exact
+from ...knowledge.base import KnowledgeBase
 from .problem import Family
 
 Array = np.ndarray
@@ -18,17 +18,23 @@ def possible_cells(kb: KnowledgeBase, family: Family, allowed: Array) -> Array:
         return allowed
     if family.plan:
         done = exact.run(family.plan, np.where(legal, 0.0, -np.inf))
-        possible = (done.marginals()[: len(allowed)] > 0) & (done.log_partition > -np.inf)
+        possible = (done.marginals()[: len(allowed)] > 0) & (
+            done.log_partition > -np.inf
+        )
     else:
-        possible = Constraints(family.layout, legal).supported()[: len(allowed)]
+        possible = Zeros(family.layout, legal).supported()[: len(allowed)]
     if not (doubtful := np.flatnonzero(~possible & (kb.probabilities > 0))).size:
         return possible
-    constraints = Constraints(family.layout, legal)
+    constraints = Zeros(family.layout, legal)
     status, _ = constraints.solve(np.random.default_rng(0))
     if status == IMPOSSIBLE and (found := constraints.blame({})):
         culprits = _describe(kb, found[0])
-        raise InfeasibleError(f"The zeros of {culprits} leave no possible state. {_remedy(kb, found[0])}")
-    for cell in doubtful.tolist():  # a marginal of 0 may be underflow, so each needs a proof
+        raise InfeasibleError(
+            f"The zeros of {culprits} leave no possible state. {_remedy(kb, found[0])}"
+        )
+    for (
+        cell
+    ) in doubtful.tolist():  # a marginal of 0 may be underflow, so each needs a proof
         j, states = kb.layout.cell(cell)
         if found := constraints.blame(states):
             raise InfeasibleError(
@@ -40,7 +46,9 @@ def possible_cells(kb: KnowledgeBase, family: Family, allowed: Array) -> Array:
 
 def _describe(kb: KnowledgeBase, tables: list[int]) -> str:
     own = [j for j in tables if j < len(kb)]
-    return " and ".join(([kb.describe(own)] if own else []) + ["the prior"] * (len(own) < len(tables)))
+    return " and ".join(
+        ([kb.describe(own)] if own else []) + ["the prior"] * (len(own) < len(tables))
+    )
 
 
 def _remedy(kb: KnowledgeBase, tables: list[int]) -> str:

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...errors import TooLargeError, check_cells, listing
-from ...tables.domain import Label
-from ...tables.table import Table
-from ...tables.totals import is_total, without_totals
+from ...core.errors import TooLargeError, check_cells, quoted
+from ...knowledge.domain import Label
+from ...knowledge.table import Table
+from ...knowledge.totals import is_total, without_totals
 from .counts import read_counts
 from .forms import Form
 from .sheets import Sheet
@@ -20,7 +20,9 @@ from .spelling import commonest, key, tidy
 
 MAX_VARIABLES = 32
 # Without digits, since "under 10%" is a state.
-_NO_STATE = re.compile(r"\D*(%|\b(per ?cent(age)?|pct)\b)\D*|proportion|count|sample size|code|id|n")
+_NO_STATE = re.compile(
+    r"\D*(%|\b(per ?cent(age)?|pct)\b)\D*|proportion|count|sample size|code|id|n"
+)
 
 
 class Side(NamedTuple):
@@ -30,7 +32,12 @@ class Side(NamedTuple):
     places: np.ndarray
 
 
-def tabulate(name: Label, form: Form, decimal: str | None, declared: Mapping[str, Collection[str]]) -> Table:
+def tabulate(
+    name: Label,
+    form: Form,
+    decimal: str | None,
+    declared: Mapping[str, Collection[str]],
+) -> Table:
     """`declared` has the keys of states that are no totals, by the key of their variable."""
     variables = tuple(map(tidy, form.down + form.across))
     if len(variables) > MAX_VARIABLES:
@@ -39,7 +46,9 @@ def tabulate(name: Label, form: Form, decimal: str | None, declared: Mapping[str
             "For one row per individual, use KnowledgeBase.from_data."
         )
     if twice := [variable for variable, n in Counter(variables).items() if n > 1]:
-        raise form.header.error(0, f"the header has {listing(twice)} twice. Give each variable its own name.")
+        raise form.header.error(
+            0, f"the header has {quoted(twice)} twice. Give each variable its own name."
+        )
     hint = ""
     if len(form.across) == 1:
         _check_heads(form, declared.get(key(form.across[0]), ()))
@@ -53,13 +62,26 @@ def tabulate(name: Label, form: Form, decimal: str | None, declared: Mapping[str
     table = Table(name, variables, states, np.zeros(shape))
     table.values.reshape(-1, width)[np.ix_(rows.places, columns.places)] = counts
     if not counts.any():
-        raise form.counts.error(0, "this count and all others are zero. Correct the table, or leave it out.")
+        raise form.counts.error(
+            0, "this count and all others are zero. Correct the table, or leave it out."
+        )
 
     def locate(index: Sequence[int]) -> str:
-        return form.labels.where(int((rows.places == np.ravel_multi_index(index, shape) // width).argmax()))
+        return form.labels.where(
+            int((rows.places == np.ravel_multi_index(index, shape) // width).argmax())
+        )
 
-    listed = [(axis, declared[key(v)]) for axis, v in enumerate(variables) if key(v) in declared]
-    keep = {(axis, i) for axis, keys in listed for i, state in enumerate(states[axis]) if key(state) in keys}
+    listed = [
+        (axis, declared[key(v)])
+        for axis, v in enumerate(variables)
+        if key(v) in declared
+    ]
+    keep = {
+        (axis, i)
+        for axis, keys in listed
+        for i, state in enumerate(states[axis])
+        if key(state) in keys
+    }
     table = without_totals(table, locate, keep)
     if "%" in form.counts.texts[form.counts.cells.flat[counts.argmax()]]:
         _check_percentages(table.values, form.header)
@@ -77,7 +99,7 @@ def _check_heads(form: Form, declared: Collection[str]) -> None:
     if odd and others:
         raise form.heads.error(
             0,
-            f"{listing(heads[k] for k in odd)} seems to be no state of {form.across[0]!r}. Pass such columns as "
+            f"{quoted(heads[k] for k in odd)} seems to be no state of {form.across[0]!r}. Pass such columns as "
             f"ignore, or list true states in state_names.{_as_variable(heads[odd[0]], form.across[0])}",
         )
 
@@ -108,15 +130,34 @@ def _side(names: list[str], sheet: Sheet, across: bool, hint: str = "") -> Side:
         )
     side = _placed(names, sheet, typed, [()] * len(names))
     if (clash := pd.Series(side.places).duplicated(keep=False).to_numpy()).any():
-        varies = pd.DataFrame(typed.T[clash]).groupby(side.places[clash]).transform("nunique").to_numpy().T > 1
-        apart = [set(map(key, sheet.texts[np.unique(t[clash][v])])) for t, v in zip(typed, varies)]
+        varies = (
+            pd.DataFrame(typed.T[clash])
+            .groupby(side.places[clash])
+            .transform("nunique")
+            .to_numpy()
+            .T
+            > 1
+        )
+        apart = [
+            set(map(key, sheet.texts[np.unique(t[clash][v])]))
+            for t, v in zip(typed, varies)
+        ]
         side = _placed(names, sheet, typed, apart)
     if (again := pd.Series(side.places).duplicated().to_numpy()).any():
         i = int(again.argmax())
-        cell = ", ".join(f"{name}={text!r}" for name, text in zip(names, sheet.texts[typed[:, i]]))
-        first = "" if across else f", first in line {sheet.lines[(side.places == side.places[i]).argmax()]}"
+        cell = ", ".join(
+            f"{name}={text!r}" for name, text in zip(names, sheet.texts[typed[:, i]])
+        )
+        first = (
+            ""
+            if across
+            else f", first in line {sheet.lines[(side.places == side.places[i]).argmax()]}"
+        )
         remedy = f"{hint} Otherwise add" if hint else " Add"
-        raise sheet.error(-1 if across else i, f"{cell} is listed twice{first}.{remedy} those counts up, or drop one.")
+        raise sheet.error(
+            -1 if across else i,
+            f"{cell} is listed twice{first}.{remedy} those counts up, or drop one.",
+        )
     _check_periods(names, sheet, side, across)
     return side
 
@@ -126,10 +167,14 @@ def _check_periods(names: list[str], sheet: Sheet, side: Side, across: bool) -> 
     shape = list(map(len, side.states))
     for v, states in enumerate(side.states):
         places = {str(state): i for i, state in enumerate(states)}
-        for word in (word for word in places if word.isalpha() and word + "." in places):
+        for word in (
+            word for word in places if word.isalpha() and word + "." in places
+        ):
             codes = np.unravel_index(side.places, shape)[v]
             rest = side.places - codes * math.prod(shape[v + 1 :])
-            if not np.isin(rest[dotted := codes == places[word + "."]], rest[codes == places[word]]).any():
+            if not np.isin(
+                rest[dotted := codes == places[word + "."]], rest[codes == places[word]]
+            ).any():
                 raise sheet.error(
                     v if across else int(dotted.argmax()),
                     f"{names[v]!r} has both {word!r} and {word + '.'!r}. Spell them alike, or more differently.",
@@ -145,20 +190,32 @@ def _completed(labels: np.ndarray, texts: np.ndarray) -> np.ndarray:
         # Merged cells leave a run of blanks under each label. One stray blank is rather a missing label.
         runs = np.count_nonzero((outer[1:] == 0) & (outer[:-1] != 0))
         if runs > 1 and not ((outer[1:] == outer[:-1]) & (outer[1:] != 0)).any():
-            outer[:] = outer[np.maximum.accumulate(np.where(outer != 0, np.arange(len(outer)), 0))]
+            outer[:] = outer[
+                np.maximum.accumulate(np.where(outer != 0, np.arange(len(outer)), 0))
+            ]
     totals = [place for place in np.unique(labels) if is_total(texts[place])]
-    return np.where(labels == 0, np.where(np.isin(labels, totals), labels, 0).max(axis=0), labels)
+    return np.where(
+        labels == 0, np.where(np.isin(labels, totals), labels, 0).max(axis=0), labels
+    )
 
 
-def _placed(names: list[str], sheet: Sheet, typed: np.ndarray, apart: Sequence[Collection[str]]) -> Side:
+def _placed(
+    names: list[str], sheet: Sheet, typed: np.ndarray, apart: Sequence[Collection[str]]
+) -> Side:
     levels = [_level(sheet.texts, labels, keys) for labels, keys in zip(typed, apart)]
     shape = [len(states) for states, _ in levels]
     _check_size(names, shape, sheet)
-    places = np.ravel_multi_index([codes for _, codes in levels], shape) if levels else np.zeros(1, int)
+    places = (
+        np.ravel_multi_index([codes for _, codes in levels], shape)
+        if levels
+        else np.zeros(1, int)
+    )
     return Side([states for states, _ in levels], np.asarray(places))
 
 
-def _level(texts: np.ndarray, typed: np.ndarray, apart: Collection[str]) -> tuple[tuple[Label, ...], np.ndarray]:
+def _level(
+    texts: np.ndarray, typed: np.ndarray, apart: Collection[str]
+) -> tuple[tuple[Label, ...], np.ndarray]:
     """One variable's states as first met, and each row's place among them."""
     codes, used = pd.factorize(typed)
     spelled = [(text, key(text)) for text in texts[used]]
@@ -171,5 +228,9 @@ def _level(texts: np.ndarray, typed: np.ndarray, apart: Collection[str]) -> tupl
 
 
 def _check_size(variables: Sequence[str], shape: Sequence[int], sheet: Sheet) -> None:
-    what = f"The table over {listing(variables)} in {sheet.source}"
-    check_cells(math.prod(shape), what, "Pass columns that are no variables as ignore, merge states, or split it.")
+    what = f"The table over {quoted(variables)} in {sheet.source}"
+    check_cells(
+        math.prod(shape),
+        what,
+        "Pass columns that are no variables as ignore, merge states, or split it.",
+    )

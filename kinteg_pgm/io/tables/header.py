@@ -6,7 +6,9 @@ import numpy as np
 
 from .sheets import Sheet
 
-_NOTE = re.compile(r"(sources?|notes?|quelle|fuente|fonte|bron)\b.*\s|[*#]+ ?\w+ |©|```", re.IGNORECASE)
+_NOTE = re.compile(
+    r"(sources?|notes?|quelle|fuente|fonte|bron)\b.*\s|[*#]+ ?\w+ |©|```", re.IGNORECASE
+)
 
 
 def split_header(sheet: Sheet) -> tuple[Sheet, Sheet]:
@@ -15,21 +17,36 @@ def split_header(sheet: Sheet) -> tuple[Sheet, Sheet]:
     wide = filled.sum(axis=1) > 1
     if not wide.any():
         raise sheet.error(
-            0, "there is only one column. Give labels and counts, separated by commas, semicolons or tabs."
+            0,
+            "there is only one column. Give labels and counts, separated by commas, semicolons or tabs.",
         )
     uses = filled[wide].sum(axis=0)
     last = np.flatnonzero(2 * uses > uses.max())[-1]
-    start = next((r for r in map(int, np.flatnonzero(wide & filled[:, last])) if not _is_title(sheet.row(r))), 0)
-    if start + 2 < len(sheet) and _groups_columns(sheet.row(start), sheet.row(start + 1)):
+    start = next(
+        (
+            r
+            for r in map(int, np.flatnonzero(wide & filled[:, last]))
+            if not _is_title(sheet.row(r))
+        ),
+        0,
+    )
+    if start + 2 < len(sheet) and _groups_columns(
+        sheet.row(start), sheet.row(start + 1)
+    ):
         start += 1
     end = _end(sheet, int(np.flatnonzero(wide)[-1]) + 1)
     if end - start < 2:
-        raise sheet.error(start, "no rows follow the header. A table needs a header and rows of counts.")
+        raise sheet.error(
+            start,
+            "no rows follow the header. A table needs a header and rows of counts.",
+        )
     top = start
     while top and sheet.lines[top - 1] == sheet.lines[top] - 1:
         top -= 1
     columns = filled[start:end].any(axis=0)
-    return sheet.part(slice(top, start), columns), sheet.part(slice(start, end), columns)
+    return sheet.part(slice(top, start), columns), sheet.part(
+        slice(start, end), columns
+    )
 
 
 def _is_title(row: list[str]) -> bool:

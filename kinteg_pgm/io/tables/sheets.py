@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError, KintegError, check_cells
+from ...core.errors import InputError, KintegError, check_cells
 from ..files import check_bytes, read_bytes, read_text
 from .numbers import is_number
 
@@ -45,7 +45,11 @@ class Sheet:
         return replace(self, cells=self.cells[rows][:, columns], lines=self.lines[rows])
 
     def stacked(self, below: "Sheet") -> "Sheet":
-        return replace(self, cells=np.vstack([self.cells, below.cells]), lines=np.append(self.lines, below.lines))
+        return replace(
+            self,
+            cells=np.vstack([self.cells, below.cells]),
+            lines=np.append(self.lines, below.lines),
+        )
 
     def row(self, row: int) -> list[str]:
         return [text.strip() for text in self.texts[self.cells[row]]]
@@ -61,12 +65,22 @@ class Sheet:
 def read_sheets(path: Path, encoding: str | None) -> list[Sheet]:
     suffix = path.suffix.lower()
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
-        raise InputError(f"{path} is in the {suffix} format, which is not read. Save it as .xlsx or CSV.")
-    sheets = _workbook(path) if suffix in (".xlsx", ".xlsm") else [_delimited(path, encoding)]
+        raise InputError(
+            f"{path} is in the {suffix} format, which is not read. Save it as .xlsx or CSV."
+        )
+    sheets = (
+        _workbook(path)
+        if suffix in (".xlsx", ".xlsm")
+        else [_delimited(path, encoding)]
+    )
     if not (sheets := [sheet for sheet in sheets if len(sheet)]):
         raise InputError(f"{path} is empty. It needs a header and rows of counts.")
     # A single column of text beside other sheets is a page of notes.
-    return [sheet for sheet in sheets if sheet.cells[:, 1:].any() or any(map(is_number, sheet.texts))] or sheets
+    return [
+        sheet
+        for sheet in sheets
+        if sheet.cells[:, 1:].any() or any(map(is_number, sheet.texts))
+    ] or sheets
 
 
 def _sheet(path: Path, tab: str | None, rows: Rows, decimal: str | None) -> Sheet:
@@ -78,11 +92,23 @@ def _sheet(path: Path, tab: str | None, rows: Rows, decimal: str | None) -> Shee
         lines.append(line)
         if len(row) > widest or not line % 1024:
             widest = max(widest, len(row))
-            check_cells(widest * len(lines), f"The sheet in {path}", "Delete stray cells, or split it.", MAX_FIELDS)
+            check_cells(
+                widest * len(lines),
+                f"The sheet in {path}",
+                "Delete stray cells, or split it.",
+                MAX_FIELDS,
+            )
     cells = np.zeros((len(lines), widest), np.int32)
     cells[np.arange(widest) < np.asarray(widths)[:, None]] = fields
     cells[np.array([text.isspace() for text in places])[cells]] = 0
-    sheet = Sheet(str(path), tab, np.array(list(places), dtype=object), cells, np.asarray(lines), decimal)
+    sheet = Sheet(
+        str(path),
+        tab,
+        np.array(list(places), dtype=object),
+        cells,
+        np.asarray(lines),
+        decimal,
+    )
     return sheet.part(cells.any(axis=1))
 
 
@@ -91,17 +117,25 @@ def _delimited(path: Path, encoding: str | None) -> Sheet:
     top = text[:100_000].split("\n")
     # On a tie the rarer character wins, since commas also occur in numbers.
     delimiter = max("\t;|,", key=lambda delimiter: _evidence(top, delimiter))
-    return _sheet(path, None, _records(path, text, delimiter), "." if delimiter == "," else None)
+    return _sheet(
+        path, None, _records(path, text, delimiter), "." if delimiter == "," else None
+    )
 
 
 def _evidence(lines: list[str], delimiter: str) -> tuple[int, int]:
     """How many lines a delimiter splits with a number among the parts, and how many it splits at all."""
-    rows = [row for row in islice(csv.reader(lines, delimiter=delimiter), 200) if len(row) > 1]
+    rows = [
+        row
+        for row in islice(csv.reader(lines, delimiter=delimiter), 200)
+        if len(row) > 1
+    ]
     return sum(any(map(is_number, row)) for row in rows), len(rows)
 
 
 def _records(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     line = 1
     try:
         for row in reader:
@@ -118,13 +152,22 @@ def _workbook(path: Path) -> list[Sheet]:
 
     content = io.BytesIO(read_bytes(path))
     try:
-        check_bytes(sum(member.file_size for member in zipfile.ZipFile(content).infolist()), f"Unpacked, {path}")
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no counts
+        check_bytes(
+            sum(member.file_size for member in zipfile.ZipFile(content).infolist()),
+            f"Unpacked, {path}",
+        )
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # about styles and extensions, which hold no counts
             book = openpyxl.load_workbook(content, read_only=True, data_only=True)
-            return [_sheet(path, tab.title, _worksheet(tab), ".") for tab in book.worksheets]
+            return [
+                _sheet(path, tab.title, _worksheet(tab), ".") for tab in book.worksheets
+            ]
     except KintegError:
         raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
+    except (
+        Exception
+    ) as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise InputError(
             f"{path} is no readable workbook ({error}). Save it again as .xlsx, without a password."
         ) from None
@@ -141,5 +184,7 @@ def _shown(cell: Any) -> str:
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     if type(value) in (int, float) and value % 1 == 0:
-        return str(int(value)).zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0)
+        return str(int(value)).zfill(
+            len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0
+        )
     return "" if value is None else str(value)

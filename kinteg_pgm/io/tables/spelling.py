@@ -4,8 +4,8 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from ...tables.domain import Label, sort_key
-from ...tables.table import Table
+from ...knowledge.domain import Label, sort_key
+from ...knowledge.table import Table
 
 
 def key(label: Label) -> str:
@@ -19,15 +19,23 @@ def tidy(text: str) -> str:
 
 def commonest(uses: Mapping[Label, int]) -> Label:
     """A choice that does not depend on the order in which the spellings were met."""
-    return min(uses, key=lambda label: (-uses[label], str(label).isupper(), sort_key(label)))
+    return min(
+        uses, key=lambda label: (-uses[label], str(label).isupper(), sort_key(label))
+    )
 
 
 def renamed(table: Table, rename: Mapping[Label, Label]) -> Table:
     old = _spellings([table.variables], rename)
-    return table._replace(variables=tuple(rename.get(old[name], name) for name in table.variables))
+    return table._replace(
+        variables=tuple(rename.get(old[name], name) for name in table.variables)
+    )
 
 
-def respelled(tables: Sequence[Table], names: Iterable[Label], states: Mapping[Label, Iterable[Label]]) -> list[Table]:
+def respelled(
+    tables: Sequence[Table],
+    names: Iterable[Label],
+    states: Mapping[Label, Iterable[Label]],
+) -> list[Table]:
     """The tables with one spelling for each variable and state: that of `names` and `states`, or the commonest."""
     spelled = _spellings([table.variables for table in tables], names)
     lists = defaultdict(list)
@@ -38,20 +46,34 @@ def respelled(tables: Sequence[Table], names: Iterable[Label], states: Mapping[L
     return [
         table._replace(
             variables=tuple(spelled[name] for name in table.variables),
-            states=tuple(tuple(map(labelled[spelled[v]].get, s)) for v, s in zip(table.variables, table.states)),
+            states=tuple(
+                tuple(map(labelled[spelled[v]].get, s))
+                for v, s in zip(table.variables, table.states)
+            ),
         )
         for table in tables
     ]
 
 
-def _spellings(lists: Sequence[Sequence[Label]], preferred: Iterable[Label]) -> dict[Label, Label]:
+def _spellings(
+    lists: Sequence[Sequence[Label]], preferred: Iterable[Label]
+) -> dict[Label, Label]:
     """Each label's spelling. Labels that one list holds side by side are different things, and stay as they are."""
     preferred = list(preferred)
     uses = Counter(label for labels in lists for label in labels)
     keys = {label: key(label) for label in (*uses, *preferred)}
-    apart = {k for labels in (*lists, preferred) for k, n in Counter(map(keys.get, labels)).items() if n > 1}
+    apart = {
+        k
+        for labels in (*lists, preferred)
+        for k, n in Counter(map(keys.get, labels)).items()
+        if n > 1
+    }
     rivals: dict[str, dict[Label, int]] = defaultdict(dict)
     for label, n in uses.items():
         rivals[keys[label]][label] = n
-    chosen = {k: commonest(group) for k, group in rivals.items()} | {keys[label]: label for label in preferred}
-    return {label: label if keys[label] in apart else chosen[keys[label]] for label in uses}
+    chosen = {k: commonest(group) for k, group in rivals.items()} | {
+        keys[label]: label for label in preferred
+    }
+    return {
+        label: label if keys[label] in apart else chosen[keys[label]] for label in uses
+    }

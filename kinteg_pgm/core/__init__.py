@@ -1,0 +1,1 @@
+"""What every layer shares: errors, the runtime, flat tables, zeros and prices."""

@@ -1,0 +1,95 @@
+"""The errors that the library raises, and the checks that many modules share."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+MAX_CELLS = 100_000_000
+"""The most cells that one table, or all tables of a knowledge base together, may have."""
+
+_on_command_line = threading.Event()
+
+
+class KintegError(Exception):
+    """Base of every error that the library raises on purpose."""
+
+
+class InputError(KintegError, ValueError):
+    """A table, file or argument is malformed or ambiguous."""
+
+
+class InfeasibleError(KintegError):
+    """Zeros or evidence provably leave no possible state."""
+
+
+class TooLargeError(KintegError):
+    """The request is past a size limit. Nothing was allocated."""
+
+
+class ConvergenceError(KintegError):
+    """The tolerance was missed. `model` is the best fit so far; `diagnostics` describes the chains."""
+
+    def __init__(
+        self, message: str, model: Any = None, diagnostics: Any = None
+    ) -> None:
+        super().__init__(message)
+        self.model = model
+        self.diagnostics = diagnostics
+
+
+def option(name: str, value: str | None = None) -> str:
+    """An option for a message, as the user would type it: in Python, or as a flag."""
+    if _on_command_line.is_set():
+        flag = "--" + name.replace("_", "-")
+        return flag if value is None else f"{flag} {value}"
+    return name if value is None else f'{name}="{value}"'
+
+
+@contextmanager
+def command_line() -> Iterator[None]:
+    """Within this, messages spell options as flags, on every thread."""
+    _on_command_line.set()
+    try:
+        yield
+    finally:
+        _on_command_line.clear()
+
+
+def quoted(items: Iterable[object], most: int = 12) -> str:
+    """The first few items, for a message."""
+    shown = [repr(item) for item in islice(items, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def check_cells(cells: int, what: str, remedy: str, limit: int = MAX_CELLS) -> None:
+    """Refuse an array before it is allocated. `cells` must be a Python int, which cannot overflow."""
+    if cells > limit:
+        size = (
+            f"{cells:,}"
+            if cells < 10**15
+            else f"over 10^{int((cells.bit_length() - 1) * 0.30102)}"
+        )
+        raise TooLargeError(
+            f"{what} would have {size} cells, and the limit is {limit:,}. {remedy}"
+        )
+
+
+def check_count(name: str, value: Any, least: int = 0) -> int:
+    """An argument that must be a whole number."""
+    whole = isinstance(value, Integral) or (
+        isinstance(value, float) and value.is_integer()
+    )
+    if isinstance(value, bool) or not whole or int(value) < least:
+        raise InputError(
+            f"{name} is {value!r}; give a whole number of at least {least}."
+        )
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    """An argument that must be one of a few words."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}; choose one of {quoted(choices)}.")

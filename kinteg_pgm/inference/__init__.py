@@ -1,0 +1,1 @@
+"""Answers about a potential, exact or from Markov chains, on integer variables."""

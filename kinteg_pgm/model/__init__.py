@@ -1,0 +1,1 @@
+"""The labelled model, its samplers and its reports."""

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import kinteg_pgm as kp
+from tests.reference import clustered_records, table
+
+RECORDS = clustered_records(np.random.default_rng(0), 800, [2] * 4)
+
+
+def binomial_error(share, size):
+    return (share * (1 - share) / size) ** 0.5
+
+
+def test_tables_from_the_same_records_share_their_noise():
+    found = kp.bootstrap(
+        kp.KnowledgeBase.from_data(RECORDS), [0], records=RECORDS, seed=0
+    ).iloc[0]
+    error = binomial_error(share := (RECORDS[0] == 0).mean(), 800)
+    assert found["probability"] == pytest.approx(share, abs=1e-5) and found[
+        "standard_error"
+    ] == pytest.approx(error, rel=0.12)
+    assert [found["lower"], found["upper"]] == pytest.approx(
+        [share - 1.96 * error, share + 1.96 * error], abs=0.5 * error
+    )
+
+
+def test_separate_samples_pool():
+    kb = kp.KnowledgeBase(
+        [table("AB", [[90, 60], [150, 200]]), table("AC", [[300, 150], [350, 700]])]
+    )
+    found = kp.bootstrap(kb, "A", separate=True, seed=0)
+    assert found["standard_error"].iloc[0] == pytest.approx(
+        binomial_error(0.3, 2000), rel=0.12
+    )
+
+
+def test_records_beside_a_separate_table():
+    share = (RECORDS[0] == 0).mean()
+    tables = {
+        "a": RECORDS.value_counts([0, 1]),
+        "b": RECORDS.value_counts([0, 2]),
+        "poll": table([0], [1600 * share, 1600 * (1 - share)]),
+    }
+    found = kp.bootstrap(
+        kp.KnowledgeBase(tables, [400, 400, 1600]),
+        [0],
+        records=RECORDS,
+        separate=["poll"],
+        seed=0,
+    )
+    assert found["standard_error"].iloc[0] == pytest.approx(
+        binomial_error(share, 2400), rel=0.12
+    )
+
+
+def test_small_counts_and_zeros_never_make_a_refit_impossible():
+    kb = kp.KnowledgeBase(
+        [table("AB", [[1, 0], [5, 9]]), table("AC", [[1, 1], [7, 3]])]
+    )
+    found = kp.bootstrap(
+        kb, ["B"], {"A": 0}, separate=True, method=kp.barycenter, replicates=50, seed=0
+    )
+    assert found[["lower", "upper"]].to_numpy() == pytest.approx(
+        np.array([[1, 1], [0, 0]])
+    )
+
+
+@pytest.mark.parametrize(
+    ("kb", "options", "message"),
+    [
+        (
+            kp.KnowledgeBase([table([0], [5, 9])]),
+            {},
+            "not known where table '0' came from",
+        ),
+        (kp.KnowledgeBase([table([0], [0.5, 0.5])]), {"separate": True}, "sample size"),
+        (
+            kp.KnowledgeBase([table([0], [5, 9])]),
+            {"separate": ["x"]},
+            "separate has 'x'",
+        ),
+        (
+            kp.KnowledgeBase([table([0], [5, 9])]),
+            {"records": pd.DataFrame({0: [0, 1]})},
+            "do not give table '0'",
+        ),
+        (kp.KnowledgeBase.from_data(RECORDS), {"separate": True}, "same records"),
+    ],
+)
+def test_it_never_guesses(kb, options, message):
+    with pytest.raises(kp.InputError, match=message):
+        kp.bootstrap(kb, [0], **options)
