@@ -9,7 +9,7 @@ from ..core.potential import Potential
 from ..core.runtime import building
 from .domain import Domain
 from .sources import as_tables, common_domain
-from .table import Table
+from .table import LabelledArray
 
 if TYPE_CHECKING:
     from pgmpy.models import DiscreteMarkovNetwork
@@ -21,7 +21,7 @@ def is_network(source: Any) -> bool:
     )
 
 
-def network_tables(network: Any) -> list[Table]:
+def network_tables(network: Any) -> list[LabelledArray]:
     """The checked factors of a Bayesian network, Markov network, factor graph or junction tree."""
     if not is_network(network):
         raise InputError(
@@ -63,7 +63,7 @@ def network_tables(network: Any) -> list[Table]:
 
 
 def product_of(
-    tables: list[Table], domain: Domain | None = None
+    tables: list[LabelledArray], domain: Domain | None = None
 ) -> tuple[Domain, Potential]:
     """The product of tables, matched by label."""
     domain = domain or common_domain(tables)

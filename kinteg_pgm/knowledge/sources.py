@@ -10,13 +10,13 @@ import pandas as pd
 
 from ..core.errors import InputError, check_cells, quoted
 from .domain import Domain, Label, factorize
-from .table import Table
+from .table import LabelledArray
 from .totals import without_totals
 
 
-def as_tables(sources: Any, joint: bool = False) -> list[Table]:
+def as_tables(sources: Any, joint: bool = False) -> list[LabelledArray]:
     """Checked tables from one table, a list, or a dict by name. With `joint`, none may be conditional."""
-    if isinstance(sources, Table | pd.Series | pd.DataFrame) or hasattr(
+    if isinstance(sources, LabelledArray | pd.Series | pd.DataFrame) or hasattr(
         sources, "cardinality"
     ):
         sources = [sources]
@@ -40,16 +40,16 @@ def default_names(scopes: Sequence[Sequence[Label]]) -> list[Label]:
     return [name if uses[name] == 1 else f"{name} #{i}" for i, name in enumerate(names)]
 
 
-def as_table(source: Any, name: Label = None, joint: bool = False) -> Table:
+def as_table(source: Any, name: Label = None, joint: bool = False) -> LabelledArray:
     """A checked table from a DiscreteFactor, a Series with a named index, or a crosstab."""
-    if isinstance(source, Table):
+    if isinstance(source, LabelledArray):
         table = source if name is None else source._replace(name=name)
     elif isinstance(source, pd.Series | pd.DataFrame):
         table = without_totals(_from_pandas(source, name))
     elif hasattr(source, "cardinality") and hasattr(source, "state_names"):
         variables = tuple(source.variables)
         states = tuple([tuple(source.state_names[v]) for v in variables])
-        table = Table(
+        table = LabelledArray(
             _name(name, variables),
             variables,
             states,
@@ -72,11 +72,12 @@ def as_table(source: Any, name: Label = None, joint: bool = False) -> Table:
 
 
 def common_domain(
-    tables: Sequence[Table], state_names: Mapping[Label, Sequence[Label]] | None = None
+    tables: Sequence[LabelledArray],
+    state_names: Mapping[Label, Sequence[Label]] | None = None,
 ) -> Domain:
     """The variables of all the tables, which must agree on each one's states unless those are declared."""
     declared = checked_states(state_names)
-    first: dict[Label, tuple[Table, tuple[Label, ...]]] = {}
+    first: dict[Label, tuple[LabelledArray, tuple[Label, ...]]] = {}
     for table in tables:
         for name, states in zip(table.variables, table.states):
             other, known = first.setdefault(name, (table, states))
@@ -101,7 +102,7 @@ def common_domain(
     )
 
 
-def _check_joint(table: Table) -> None:
+def _check_joint(table: LabelledArray) -> None:
     """Refuse a table of conditional probabilities or percentages, which would pass for a joint one."""
     values = table.values
     if values.ndim < 2 or values.sum() < 1.9 or values.max() > 100:
@@ -168,7 +169,7 @@ def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
     return {name: dict.fromkeys(states) for name, states in (declared or {}).items()}
 
 
-def _from_pandas(source: pd.Series | pd.DataFrame, name: Label) -> Table:
+def _from_pandas(source: pd.Series | pd.DataFrame, name: Label) -> LabelledArray:
     variables = tuple(v for axis in source.axes for v in axis.names)
     name = _name(name, variables)
     if None in variables:
@@ -190,7 +191,7 @@ def _from_pandas(source: pd.Series | pd.DataFrame, name: Label) -> Table:
         f"Table {name!r}",
         "Split it into smaller tables, or merge states.",
     )
-    table = Table(name, variables, states, np.zeros(shape))
+    table = LabelledArray(name, variables, states, np.zeros(shape))
     for variable, (codes, _) in zip(
         variables, (level for axis in levels for level in axis)
     ):
@@ -229,7 +230,7 @@ def _level(axis: pd.Index, i: int) -> tuple[np.ndarray, list[Label]]:
     return factorize(axis.get_level_values(i))
 
 
-def _check(table: Table) -> None:
+def _check(table: LabelledArray) -> None:
     values = table.values
     if not table.variables or len(set(table.variables)) < len(table.variables):
         raise InputError(

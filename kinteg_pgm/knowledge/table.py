@@ -7,7 +7,7 @@ import numpy as np
 from .domain import Label
 
 
-class Table(NamedTuple):
+class LabelledArray(NamedTuple):
     """Non-negative numbers with one axis for each variable."""
 
     name: Label

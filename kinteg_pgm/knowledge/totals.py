@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from .domain import Label
-from .table import Table
+from .table import LabelledArray
 
 _WORDS = (
     r"(?:grand |sub-?)?totals?|total (?:population|persons|people|households|g[eé]n[eé]ral)|sum|all|overall"
@@ -32,10 +32,10 @@ def is_total(label: Label) -> bool:
 
 
 def without_totals(
-    table: Table,
+    table: LabelledArray,
     locate: Callable[[Sequence[int]], str] | None = None,
     keep: Collection[State] = (),
-) -> Table:
+) -> LabelledArray:
     """The table without the states that are labelled as totals and are, up to rounding, the sums of the others.
 
     Such a label near the sum is an error. Far from it, it stays a state, unless there is `locate`, which says where a
@@ -75,7 +75,7 @@ def without_totals(
     return table
 
 
-def _is_weak(table: Table, state: State) -> bool:
+def _is_weak(table: LabelledArray, state: State) -> bool:
     axis, i = state
     return (
         bool(_WEAK.fullmatch(str(table.states[axis][i])))
@@ -83,7 +83,7 @@ def _is_weak(table: Table, state: State) -> bool:
     )
 
 
-def _is_half(table: Table, state: State) -> bool:
+def _is_half(table: LabelledArray, state: State) -> bool:
     """Probabilities that reach 1 only with this state need it, though it looks like the sum of the others."""
     cell = table.values.take(state[1], state[0]).sum()
     return (
@@ -93,7 +93,7 @@ def _is_half(table: Table, state: State) -> bool:
     )
 
 
-def _is_coincidence(table: Table, state: State) -> bool:
+def _is_coincidence(table: LabelledArray, state: State) -> bool:
     """A sum of 1 or 100 is a second sign of a total."""
     return (
         _is_weak(table, state)
@@ -101,7 +101,7 @@ def _is_coincidence(table: Table, state: State) -> bool:
     )
 
 
-def _candidates(table: Table) -> list[State]:
+def _candidates(table: LabelledArray) -> list[State]:
     found = []
     for axis, states in enumerate(table.states if table.values.size else ()):
         largest = (
@@ -171,7 +171,7 @@ def _least_like_a_total(
     return worst if doubt(worst)[0] else None
 
 
-def _without(table: Table, totals: list[State]) -> Table:
+def _without(table: LabelledArray, totals: list[State]) -> LabelledArray:
     kept = [
         [i for i in range(len(states)) if (axis, i) not in totals]
         for axis, states in enumerate(table.states)
@@ -183,7 +183,7 @@ def _without(table: Table, totals: list[State]) -> Table:
 
 
 def _error(
-    table: Table,
+    table: LabelledArray,
     state: State,
     sums: np.ndarray,
     marked: np.ndarray,

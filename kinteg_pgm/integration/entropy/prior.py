@@ -8,7 +8,7 @@ from ...core.potential import Potential
 from ...knowledge.base import KnowledgeBase
 from ...knowledge.networks import is_network, network_tables, product_of
 from ...knowledge.sources import as_tables, common_domain
-from ...knowledge.table import Table
+from ...knowledge.table import LabelledArray
 from ...model.model import Model
 
 
@@ -18,7 +18,9 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
         return kb, None
     names = {v: name for name, axes in zip(kb.names[::-1], kb.axes[::-1]) for v in axes}
     known = [
-        Table(names[kb.domain.index[variable]], (variable,), (states,), np.empty(0))
+        LabelledArray(
+            names[kb.domain.index[variable]], (variable,), (states,), np.empty(0)
+        )
         for variable, states in kb.domain.state_names.items()
     ]
     domain = common_domain(
@@ -27,7 +29,7 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
     return kb.within(domain), product_of(tables, domain)[1]
 
 
-def _tables(prior: Any) -> list[Table]:
+def _tables(prior: Any) -> list[LabelledArray]:
     if isinstance(prior, Model):
         parts = [
             (scope, np.exp(table - max(table.max(), -1e300)))
@@ -42,7 +44,7 @@ def _tables(prior: Any) -> list[Table]:
         names = tuple(domain.names[v] for v in scope)
         states = tuple(domain.state_names[name] for name in names)
         tables.append(
-            Table(
+            LabelledArray(
                 " x ".join(map(str, names)),
                 names,
                 states,

@@ -10,7 +10,7 @@ from ...core.errors import InputError, check_choice, quoted
 from ...knowledge.base import KnowledgeBase, Weights
 from ...knowledge.domain import Domain, Label
 from ...knowledge.sources import as_table, checked_states
-from ...knowledge.table import Table
+from ...knowledge.table import LabelledArray
 from ..files import FilePath, as_path
 from .cells import tabulate
 from .forms import find_form
@@ -77,7 +77,7 @@ def read_table_files(
     ignore: Names = None,
     decimal: str | None = None,
     encoding: str | None = None,
-) -> list[Table]:
+) -> list[LabelledArray]:
     """The tables themselves, as for a prior, with names and labels spelled as in `like`.
 
     The options are those of `read_tables`, and may name columns that only the files of `like` had.
@@ -98,7 +98,7 @@ def _read(
     decimal: str | None,
     encoding: str | None,
     strict: bool,
-) -> list[Table]:
+) -> list[LabelledArray]:
     if not isinstance(rename := {} if rename is None else rename, Mapping):
         raise InputError(
             f"rename is {rename!r}; give a dict such as {{'gender': 'sex'}}."

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ...core.errors import TooLargeError, check_cells, quoted
 from ...knowledge.domain import Label
-from ...knowledge.table import Table
+from ...knowledge.table import LabelledArray
 from ...knowledge.totals import is_total, without_totals
 from .counts import read_counts
 from .forms import Form
@@ -37,7 +37,7 @@ def tabulate(
     form: Form,
     decimal: str | None,
     declared: Mapping[str, Collection[str]],
-) -> Table:
+) -> LabelledArray:
     """`declared` has the keys of states that are no totals, by the key of their variable."""
     variables = tuple(map(tidy, form.down + form.across))
     if len(variables) > MAX_VARIABLES:
@@ -59,7 +59,7 @@ def tabulate(
     states = (*rows.states, *columns.states)
     shape, width = tuple(map(len, states)), math.prod(map(len, columns.states))
     _check_size(variables, shape, form.header)
-    table = Table(name, variables, states, np.zeros(shape))
+    table = LabelledArray(name, variables, states, np.zeros(shape))
     table.values.reshape(-1, width)[np.ix_(rows.places, columns.places)] = counts
     if not counts.any():
         raise form.counts.error(

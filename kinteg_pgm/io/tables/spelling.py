@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from ...knowledge.domain import Label, sort_key
-from ...knowledge.table import Table
+from ...knowledge.table import LabelledArray
 
 
 def key(label: Label) -> str:
@@ -24,7 +24,7 @@ def commonest(uses: Mapping[Label, int]) -> Label:
     )
 
 
-def renamed(table: Table, rename: Mapping[Label, Label]) -> Table:
+def renamed(table: LabelledArray, rename: Mapping[Label, Label]) -> LabelledArray:
     old = _spellings([table.variables], rename)
     return table._replace(
         variables=tuple(rename.get(old[name], name) for name in table.variables)
@@ -32,10 +32,10 @@ def renamed(table: Table, rename: Mapping[Label, Label]) -> Table:
 
 
 def respelled(
-    tables: Sequence[Table],
+    tables: Sequence[LabelledArray],
     names: Iterable[Label],
     states: Mapping[Label, Iterable[Label]],
-) -> list[Table]:
+) -> list[LabelledArray]:
     """The tables with one spelling for each variable and state: that of `names` and `states`, or the commonest."""
     spelled = _spellings([table.variables for table in tables], names)
     lists = defaultdict(list)
