@@ -48,6 +48,21 @@ class Layout:
         return tables
 
     @cached_property
+    def table_index(self) -> tuple[np.ndarray, np.ndarray]:
+        """`tables_of` for kernels: v's tables are `tables[starts[v] : starts[v + 1]]`."""
+        members = self.arrays[2]
+        starts = np.zeros(len(self.cards) + 1, np.int64)
+        np.cumsum(np.bincount(members, minlength=len(self.cards)), out=starts[1:])
+        tables = self.table_of_member[np.argsort(members, kind="stable")]
+        return starts, tables
+
+    @property
+    def table_of_member(self) -> np.ndarray:
+        """For each entry of `members` in `arrays`, the table whose scope it is in."""
+        starts = self.arrays[1]
+        return np.repeat(np.arange(len(self)), np.diff(starts))
+
+    @cached_property
     def place(self) -> dict[Scope, int]:
         """A table with each scope."""
         return {scope: j for j, scope in enumerate(self.scopes)}

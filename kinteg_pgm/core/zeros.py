@@ -32,24 +32,10 @@ class Zeros:
     def __init__(self, layout: Layout, allowed: Array) -> None:
         self.layout, self.singles = layout, layout.singles()
         self._binding = ~layout.per_table(allowed, np.logical_and)
-        cards, starts, members, offsets = layout.arrays
-        tables = np.repeat(np.arange(len(layout)), np.diff(starts))[
-            np.argsort(members, kind="stable")
-        ]
-        table_starts = np.concatenate(
-            [[0], np.cumsum(np.bincount(members, minlength=len(cards)))]
-        )
         self._problem = _Problem(
-            cards,
-            starts,
-            members,
-            offsets,
-            allowed,
-            self.singles.offsets,
-            table_starts,
-            tables,
+            *layout.arrays, allowed, self.singles.offsets, *layout.table_index
         )
-        self._trouble = np.ones(len(cards))
+        self._trouble = np.ones(len(layout.cards))
 
     def solve(
         self,

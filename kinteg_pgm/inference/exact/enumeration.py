@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...core import prices
 from ...core.layout import Layout, code_type
 from .plan import Plan
 
 Array = np.ndarray
 
-_SECONDS_PER_CELL = 2.5e-9  # of each table for each state
 _MOST_SECONDS = 1.0
 _WORTH_TRYING_SECONDS = 3e-4
 _BYTES_PER_STATE = 64
@@ -24,7 +24,10 @@ class Enumeration:
 
     @property
     def seconds(self) -> float:
-        return 3e-5 + self.states.shape[1] * len(self.layout) * _SECONDS_PER_CELL
+        return (
+            prices.ENUMERATION_PASS
+            + self.states.shape[1] * len(self.layout) * prices.ENUMERATION_PER_LOOKUP
+        )
 
     def __str__(self) -> str:
         return f"about {self.seconds:.2g} s a pass, over a list of {self.states.shape[1]:,} legal states"
@@ -69,7 +72,7 @@ def enumerate_states(
     if shares.min() == 1 or seconds < _WORTH_TRYING_SECONDS:
         return None
     most = min(
-        seconds / len(layout) / _SECONDS_PER_CELL,
+        seconds / len(layout) / prices.ENUMERATION_PER_LOOKUP,
         memory_limit / (_BYTES_PER_STATE + 6 * len(layout.cards)),
     )
     cards, tightness = layout.cards, -np.log(np.maximum(shares, 1e-9))

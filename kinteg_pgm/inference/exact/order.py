@@ -7,14 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ...core import prices
 from ...core.layout import Scope
 
 Graph = dict[int, set[int]]
 Order = list[tuple[int, frozenset[int]]]
 """Each variable, with its neighbours at the time that it is summed out."""
 
-_SECONDS_PER_CELL = 3e-9
-_SECONDS_PER_NEIGHBOUR = 4e-6  # of searching, not of inference
 _MOST_SEARCH_SECONDS = 1.0
 
 
@@ -52,7 +51,7 @@ def candidate_orders(
                 random.Random(attempt) if attempt else None,
             )
         if order is not None:
-            spent += _SECONDS_PER_NEIGHBOUR * sum(
+            spent += prices.ORDERING_PER_NEIGHBOUR * sum(
                 1 + len(others) for _, others in order
             )
             cells = cells_of(order, cards)
@@ -64,9 +63,9 @@ def candidate_orders(
                 == sum(map(len, graph.values())) // 2
             ):
                 return  # no edge was added, so no order is better
-        if spent > min(0.3 * least * _SECONDS_PER_CELL, _MOST_SEARCH_SECONDS) and (
-            attempt or least < 1e6
-        ):
+        if spent > min(
+            0.3 * least * prices.TREE_PER_CLIQUE_CELL, _MOST_SEARCH_SECONDS
+        ) and (attempt or least < 1e6):
             return
         if attempt and least == math.inf:
             return

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...core import prices
 from ...core.layout import Layout
 from ...core.runtime import building
 from .order import Order, candidate_orders, cells_of
@@ -13,12 +14,6 @@ from .program import Operand, Program
 MEMORY_LIMIT = 2 * 10**9
 AFFORDABLE_SECONDS = 30.0
 
-# Prices for one pass forward and backward. They are fixed, so that no choice depends on the clock.
-_SECONDS_PER_WORK = 5e-10
-_SECONDS_PER_DENSE_CELL = 6 * _SECONDS_PER_WORK
-_SECONDS_PER_PRODUCT = 3e-5
-_SECONDS_PER_PRODUCT_CELL = 5e-9
-_SECONDS_PER_MULTIPLICATION = 6e-11
 _ATTEMPTS = 64
 _QUICK_ENOUGH = 0.1
 
@@ -61,8 +56,8 @@ class Plan:
         self.given = np.array(program.given, np.int64)
         products = [stage.product.blocks for stage in self.stages if stage.product]
         self.seconds = (
-            1e-5
-            + program.work * _SECONDS_PER_WORK
+            prices.TREE_PASS
+            + program.seconds
             + sum(map(self._product_seconds, products))
         )
         sizes = [list(map(self._cells, blocks)) for blocks in products]
@@ -112,7 +107,7 @@ class Plan:
     def _best_product(self, clique: tuple[int, ...], order: Order) -> Blocks | None:
         """The split of a clique that saves most, if any does."""
         best, most_saved, dense = None, 0.0, 0.0
-        if self._cells(clique) * _SECONDS_PER_DENSE_CELL < _SECONDS_PER_PRODUCT / 2:
+        if self._cells(clique) * prices.TREE_PER_CLIQUE_CELL < prices.PRODUCT / 2:
             return None
         operands: list[Operand] = []
         for count, v in enumerate(clique[:-2], 1):
@@ -123,7 +118,7 @@ class Plan:
             ):
                 break
             operands += self._buckets[self._rank[v]]
-            dense += self._cells(clique[count - 1 :]) * _SECONDS_PER_DENSE_CELL
+            dense += self._cells(clique[count - 1 :]) * prices.TREE_PER_CLIQUE_CELL
             if not (halves := self._halves(clique[count:], operands)):
                 break
             blocks = (clique[:count], *halves)
@@ -161,9 +156,9 @@ class Plan:
         c, a, b = map(self._cells, blocks)
         cells = c * a + c * b + a * b
         return (
-            _SECONDS_PER_PRODUCT
-            + cells * _SECONDS_PER_PRODUCT_CELL
-            + a * b * c * _SECONDS_PER_MULTIPLICATION
+            prices.PRODUCT
+            + cells * prices.PRODUCT_PER_CELL
+            + a * b * c * prices.PRODUCT_PER_MULTIPLICATION
         )
 
     def _cells(self, variables: Sequence[int]) -> int:
@@ -180,7 +175,7 @@ def plan(
     """The fastest plan found within both limits, or None. With `quick`, only one order is tried."""
     cards, scopes = layout.cards, layout.without_constants()
     most_cells = seconds / (
-        _SECONDS_PER_DENSE_CELL if quick else _SECONDS_PER_MULTIPLICATION
+        prices.TREE_PER_CLIQUE_CELL if quick else prices.PRODUCT_PER_MULTIPLICATION
     )
     best = None
     orders = list(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core import prices
 from .kernels import ADD, COPY, ELIMINATE, RUN
 from .product import Product
 
@@ -14,7 +15,7 @@ _SHARE_FROM = (
     48  # cells from which it pays to add up small tables before spreading them
 )
 _INNER_CELLS = 128
-_STAGE_CELLS = 10**8  # Python gets control, and Ctrl-C its turn, after this much work
+_STAGE_SECONDS = 0.05  # Python gets control, and Ctrl-C its turn, after this much work
 
 
 class Operand(NamedTuple):
@@ -43,11 +44,11 @@ class Program:
         self.given: list[int] = []
         self.cells = self._inputs = inputs
         self.most_offsets = 2
-        self.work = 0
+        self.seconds = 0.0
         self._steps: list[int] = []
         self._draws: list[tuple[int, ...]] = []
         self._free: dict[int, list[int]] = defaultdict(list)
-        self._work_before = 0
+        self._seconds_before = 0.0
 
     def add_up(self, operands: list[Operand], axes: tuple[int, ...]) -> Operand:
         """The sum of tables over the given axes. Those that lack an axis are first added up without it."""
@@ -83,7 +84,7 @@ class Program:
         self.given += message.axes
         self._emit(
             (ELIMINATE, table.start, message.start, message.size, self.cards[v], 0, 0),
-            3 * table.size,
+            table.size * prices.TREE_PER_ELIMINATION,
         )
         return message
 
@@ -107,7 +108,7 @@ class Program:
             np.array(self._draws[::-1], np.int64),
         )
         self.stages.append(Stage(steps.reshape(-1, 7), draws.reshape(-1, 4), product))
-        self._steps, self._draws, self._work_before = [], [], self.work
+        self._steps, self._draws, self._seconds_before = [], [], self.seconds
 
     def _grouped(self, operands: list[Operand], axes: tuple[int, ...]) -> list[Operand]:
         parts = []
@@ -151,7 +152,7 @@ class Program:
         last = first + len(runs)
         self._emit(
             (kind, large.start, small.start, small.size, first, last - inner, last),
-            large.size,
+            large.size * prices.TREE_PER_ADDITION,
         )
         if small.start >= self._inputs:
             # Backward, a table is live over the same steps as forward, so its place can be reused.
@@ -163,8 +164,8 @@ class Program:
         self.cells += size
         return Operand(axes, self.cells - size, size)
 
-    def _emit(self, step: tuple[int, ...], work: int) -> None:
+    def _emit(self, step: tuple[int, ...], seconds: float) -> None:
         self._steps += step
-        self.work += work + 40
-        if self.work - self._work_before > _STAGE_CELLS:
+        self.seconds += seconds + prices.TREE_PER_STEP
+        if self.seconds - self._seconds_before > _STAGE_SECONDS:
             self.end_stage()

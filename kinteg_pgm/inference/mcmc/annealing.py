@@ -48,7 +48,9 @@ def anneal(
                 (betas, automatic and potential.has_zeros),
                 (_GREEDY, False),
             ]:
-                chains.advance(moves.but(heat=heat(part[:, None], soften)), len(part))
+                chains.advance(
+                    moves.replace(heat=heat(part[:, None], soften)), len(part)
+                )
             return _combined(potential, best, chains.states, settings.n_jobs)
 
         best = starts[:, 0].copy()

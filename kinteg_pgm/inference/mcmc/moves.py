@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core import prices
 from ...core.potential import Potential
 from ...core.runtime import bare_kernel, subroutine
 from ..exact.order import Order
@@ -60,7 +61,8 @@ class Moves:
         self.visits = np.flatnonzero(alone).astype(np.uint32)
         self.heat = heat(np.ones((1, 1)), soften=False)  # [sweep or 1, rung]
 
-    def but(self, **changes: Any) -> "Moves":
+    def replace(self, **changes: Any) -> "Moves":
+        """A copy with some attributes changed. The compiled tables are shared."""
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
@@ -71,34 +73,23 @@ class Moves:
 
     @property
     def seconds(self) -> float:
-        """The price of a sweep of 64 chains. It is fixed, so that no choice depends on the clock."""
-        n, sites = len(self.model.cards), self.model.sites.astype(float)
-        cards, few, many = (
-            sites[:, CARD],
-            sites[:, MANY] - sites[:, FEW],
-            sites[:, END] - sites[:, MANY],
-        )
-        prices = (
-            10
-            + cards * (8 + 1.3 * few + 25 * (many > 0))
-            + 30 * many * np.ceil(cards / SHORT)
-        )
-        each_rung = prices[:n].sum() + (self.rungs > 1) * prices[n : 2 * n].sum() * (
-            1 + (self.heat.floors.max() > ZERO)
-        )
-        blocks = (
-            prices[2 * n :].sum()
-            + 8 * len(self.blocks.cells)
-            + 40 * cards[2 * n :].sum()
-            if self.blocks
-            else 0
-        )
-        jumping = (
-            2 * prices[n : 2 * n].sum() + (n + 30) * self.jumps.logs.shape[1] * 2
-            if self.jumps
-            else 0
-        )
-        return 1e-9 * (each_rung * self.rungs + blocks + jumping)
+        """The price of a sweep of 64 chains."""
+        n = len(self.model.cards)
+        by_site = _site_seconds(self.model)
+        energy = by_site[n : 2 * n].sum()
+        each_rung = by_site[:n].sum()
+        if self.rungs > 1:
+            # A swap weighs its states twice if the two rungs have different floors.
+            each_rung += 2 * energy if self.heat.floors.max() > ZERO else energy
+        seconds = each_rung * self.rungs
+        if self.blocks:
+            seconds += by_site[2 * n :].sum()
+            seconds += prices.BLOCK_PER_CELL * len(self.blocks.cells)
+            seconds += prices.BLOCK_PER_STATE * self.model.sites[2 * n :, CARD].sum()
+        if self.jumps:
+            each_component = prices.JUMP_PER_COMPONENT + n * prices.JUMP_PER_VARIABLE
+            seconds += 2 * energy + each_component * self.jumps.logs.shape[1]
+        return seconds
 
     def run(
         self,
@@ -117,6 +108,22 @@ class Moves:
             self.visits, self.random_scan, replicas, generators, scratch, first, sweeps, thin, draws, accepted,
         )  # fmt: skip
         return accepted
+
+
+def _site_seconds(model: Sites) -> Array:
+    """The price of updating each site."""
+    sites = model.sites.astype(float)
+    cards = sites[:, CARD]
+    narrow = sites[:, MANY] - sites[:, FEW]
+    wide = sites[:, END] - sites[:, MANY]
+    each_state = prices.SWEEP_PER_STATE + prices.SWEEP_PER_NARROW_TERM * narrow
+    each_state[wide > 0] += prices.SWEEP_PER_WIDE_STATE
+    rows = wide * np.ceil(cards / SHORT)
+    return (
+        prices.SWEEP_PER_VARIABLE
+        + cards * each_state
+        + rows * prices.SWEEP_PER_WIDE_TERM
+    )
 
 
 def _compile_proposals(matrices: dict[int, Array], cards: Sequence[int]) -> Proposals:

@@ -235,7 +235,7 @@ class Run:
         )
         self._chains.take_rungs(np.zeros(len(betas), int))
         for sweeps in (16, 16, 32, 32, 64, 0):
-            self._moves = plain.but(heat=heat(betas[None], soften))
+            self._moves = plain.replace(heat=heat(betas[None], soften))
             if self._sweep_seconds * 8 * _FIRST_ROUND > self._budget - self.spent:
                 return False
             if sweeps:
@@ -253,12 +253,14 @@ class Run:
     def _add_traps(self, mixture: Mixture) -> None:
         rows = np.hstack(list(self.record.draws[-32:]))
         self._widened = with_traps(mixture, self._potential, rows)[0]
-        self._moves = self._moves.but(jumps=compile_jumps(self._widened, self._singles))
+        self._moves = self._moves.replace(
+            jumps=compile_jumps(self._widened, self._singles)
+        )
         self._advance(2 * _FIRST_ROUND)
 
     def _drop_useless_jumps(self) -> None:
         if self._mixture is not None and self._chains.accepted[-1] == 0:
-            self._mixture, self._moves = None, self._moves.but(jumps=None)
+            self._mixture, self._moves = None, self._moves.replace(jumps=None)
 
     def _watch(self, draws: int, thin: int) -> Summary:
         return self._count(

@@ -39,13 +39,13 @@ def scout(
         Chains(starts[:, count // 2 :], rng, n_jobs),
     )
     cooled.advance(
-        moves.but(
+        moves.replace(
             jumps=None,
             heat=heat(np.linspace(0.05, 1, 24)[:, None], potential.has_zeros),
         ),
         28,
     )
-    fallen.advance(moves.but(jumps=None), 4)
+    fallen.advance(moves.replace(jumps=None), 4)
     states = np.hstack([fallen.states, cooled.states])
     chains = Chains(
         np.where(potential.log_weight(states) > -np.inf, states, starts), rng, n_jobs

@@ -97,7 +97,7 @@ class Learner:
         self.noise = np.abs(marginal_sum[0] - marginal_sum[1]) / (steps // 2)
         self.rounds += 1
         if self.rounds >= 2 and accepted < _USELESS_JUMPS * steps / 2:
-            self.mixture, self._moves = None, self._moves.but(jumps=None)
+            self.mixture, self._moves = None, self._moves.replace(jumps=None)
 
     def _refill(self, theta: Array) -> None:
         layout = self._moves.layout
@@ -118,7 +118,7 @@ class Learner:
         potential = self.family.potential(self.theta)
         if self.rounds:
             self._fitted = refitted(self._fitted, self._singles, rows, 5)
-        moves = self._moves.but(jumps=compile_jumps(self._fitted, self._singles))
+        moves = self._moves.replace(jumps=compile_jumps(self._fitted, self._singles))
         found = np.hstack(
             [
                 scout(potential, moves, _SCOUTS, self._rng, self._n_jobs),

@@ -45,11 +45,11 @@ MOVES = {
     "hastings": lambda p, rng: Moves(p, Scheme(proposals(p, rng))),
     "given blocks": lambda p, rng: Moves(
         p, Scheme(), [order_of(p.layout, [0, 2]), order_of(p.layout, [1, 2, 3])]
-    ).but(visits=NO_SINGLES),
+    ).replace(visits=NO_SINGLES),
     "grown blocks": lambda p, rng: Moves(
         p, Scheme(), choose_blocks(p, 9)[0] or [order_of(p.layout, [0, 1])]
-    ).but(visits=NO_SINGLES),
-    "jumps": lambda p, rng: Moves(p, Scheme(), (), mixture(p, rng)).but(
+    ).replace(visits=NO_SINGLES),
+    "jumps": lambda p, rng: Moves(p, Scheme(), (), mixture(p, rng)).replace(
         visits=NO_SINGLES
     ),
 }
@@ -93,7 +93,7 @@ def test_invariance(move, kind):
 
 def test_tempering_with_soft_zeros():
     def tempered(potential, rng):
-        return Moves(potential, Scheme()).but(
+        return Moves(potential, Scheme()).replace(
             heat=heat(np.array([[1, 0.7, 0.3, 0]]), soften=True)
         )
 
@@ -103,7 +103,7 @@ def test_tempering_with_soft_zeros():
 @pytest.mark.parametrize("kind", ["bits", "mixed", "many states"])
 def test_a_slightly_hot_sampler_fails(kind):
     def wrong(potential, rng):
-        return Moves(potential, Scheme()).but(
+        return Moves(potential, Scheme()).replace(
             heat=heat(np.array([[0.75]]), soften=False)
         )
 
@@ -113,7 +113,7 @@ def test_a_slightly_hot_sampler_fails(kind):
 def test_a_jump_with_the_wrong_density_fails():
     def wrong(potential, rng):
         moves = MOVES["jumps"](potential, rng)
-        return moves.but(
+        return moves.replace(
             jumps=moves.jumps._replace(logs=moves.jumps.logs * np.float32(1.5))
         )
 

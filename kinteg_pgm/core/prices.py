@@ -1,0 +1,83 @@
+"""Every price of the cost model, in seconds of one core.
+
+Plans and budgets are reckoned in these fixed prices and never by the clock, so a busy
+or slow machine makes the same choices and gives the same answers. For the same reason,
+changing a price can change a seeded result. `python -m tests.benchmarks prices`
+measures them again.
+
+A budget, which says how many seconds a job may take, stands beside that job.
+"""
+
+# Planning exact inference
+
+PLANNING_PER_TABLE = 3e-5
+"""Making a plan from a single elimination order, for each table."""
+
+ORDERING_PER_NEIGHBOUR = 4e-6
+"""Trying one elimination order, for each variable of each of its cliques."""
+
+# One pass over a junction tree, forward and backward
+
+TREE_PASS = 1e-5
+"""Setting up a pass, however small."""
+
+TREE_PER_ADDITION = 5e-10
+"""Adding a small table to a large one, for each cell of the large one."""
+
+TREE_PER_ELIMINATION = 3 * TREE_PER_ADDITION
+"""Summing a variable out of a table, for each cell of the table."""
+
+TREE_PER_STEP = 40 * TREE_PER_ADDITION
+"""Starting one such addition or elimination."""
+
+TREE_PER_CLIQUE_CELL = 6 * TREE_PER_ADDITION
+"""All steps of a typical clique, for each cell: the guess before there is a plan."""
+
+# A matrix product within such a pass, forward and backward
+
+PRODUCT = 3e-5
+"""Setting up a product, however small."""
+
+PRODUCT_PER_CELL = 5e-9
+"""Going to and from logarithms, for each cell of the two factors and the result."""
+
+PRODUCT_PER_MULTIPLICATION = 6e-11
+"""The product itself, for each cell of the clique that it stands in for."""
+
+# One pass over a list of the legal states
+
+ENUMERATION_PASS = 3e-5
+"""Setting up a pass, however small."""
+
+ENUMERATION_PER_LOOKUP = 2.5e-9
+"""Reading and then tallying one state's cell in one table."""
+
+# One sweep of a group of 64 chains. A term is a table as seen from one of its
+# variables. It is narrow if the other variables have at most 16 joint states.
+
+SWEEP_PER_VARIABLE = 1e-8
+"""Visiting a variable and drawing its random numbers."""
+
+SWEEP_PER_STATE = 8e-9
+"""Turning one state's energy into a weight."""
+
+SWEEP_PER_NARROW_TERM = 1.3e-9
+"""Looking up a narrow term, for each state of the variable."""
+
+SWEEP_PER_WIDE_TERM = 3e-8
+"""Adding up a wide term's rows, for each 16 states of the variable."""
+
+SWEEP_PER_WIDE_STATE = 2.5e-8
+"""Transposing those sums, for each state of a variable that has any wide term."""
+
+BLOCK_PER_CELL = 8e-9
+"""Adding a table or a message to a block's clique, for each cell of the clique."""
+
+BLOCK_PER_STATE = 4e-8
+"""Summing out and drawing a variable of a block, for each of its states."""
+
+JUMP_PER_VARIABLE = 2e-9
+"""The mixture's density before and after a jump, for each variable and component."""
+
+JUMP_PER_COMPONENT = 6e-8
+"""Choosing a component and summing over the components, for each of them."""
