@@ -96,7 +96,7 @@ def write_uai(
     The format has no labels: variables and states are numbered as in `variables` and `state_names`.
     """
     model = as_model(model)
-    domain, potential = model.domain, model.exact.tamed()
+    domain, potential = model.domain, model.exact.well_scaled()
     place = {v: i for i, v in enumerate(domain.unobserved({}))}
     observed = [
         n

@@ -1,31 +1,29 @@
 """The knowledge base: joint tables about one population, with their weights."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InfeasibleError, InputError, TooLargeError, quoted
+from ..core.errors import InputError, TooLargeError, quoted
 from ..core.layout import Layout, Scope
 from ..core.runtime import building
-from ..inference import exact
 from .conflicts import find_conflicts
 from .display import Displayed, counted
 from .domain import Domain, Label, Labelled, label_index
-from .networks import network_tables, product_of
+from .networks import factor_marginals, network_tables, product_of
 from .sources import as_tables, common_domain, default_names
+from .table_set import TableSet
 from .tally import tally
+from .weights import Weights
 
 if TYPE_CHECKING:
     import networkx as nx
     from pgmpy.factors.discrete import DiscreteFactor
 
-MAX_EDGES = 20_000_000
-Weights = Sequence[float] | Mapping[Label, float] | np.ndarray | None
+MAX_EDGES = 20_000_000  # a networkx graph of that many takes several GB
 
 
 class KnowledgeBase(Labelled, Displayed):
@@ -33,71 +31,39 @@ class KnowledgeBase(Labelled, Displayed):
 
     Parameters
     ----------
-    tables
-        A list, or a dict by name, of `DiscreteFactor`, Series with a named index, or crosstab DataFrame.
-        Each holds counts or probabilities, and is normalised by its own total.
-    weights
-        How much each table counts where tables conflict: a list, or a dict by name. By default its total.
-    state_names
-        All states of a variable, where tables list different ones. An absent state counts zero.
+    tables : list, or dict by name
+        Each is a `DiscreteFactor`, a Series with a named index, or a crosstab
+        DataFrame. It holds counts or probabilities, and is normalised by its own total.
+    weights : list, or dict by name, optional
+        How much each table counts where tables conflict. By default its total.
+    state_names : dict, optional
+        All states of a variable, where tables list different ones. An absent state
+        counts zero.
+
+    Raises
+    ------
+    InputError
+        If a table is malformed, or the tables are ambiguous together.
 
     Examples
     --------
-    >>> import pandas as pd
     >>> ages = pd.Series({"young": 30, "old": 70}).rename_axis("age")
     >>> KnowledgeBase({"census": ages}).state_names
     {'age': ['young', 'old']}
     """
 
-    declared: Mapping[Label, Sequence[Label]] | None = None
-    smoothing: float | None = None
-    """None unless `from_data` tallied the tables."""
-    # In the order given:
-    names: list[Label]
-    axes: list[tuple[int, ...]]
-    totals: np.ndarray
-    whole: np.ndarray
-    """Whether a table holds whole counts, which may have been rounded."""
-    weights: np.ndarray
-    weighted: bool
-    """Whether the user chose the weights."""
-    # For the engines, in an order that does not depend on the order given:
-    layout: Layout
-    probabilities: np.ndarray
-    order: np.ndarray
-    """`order[j]` is the place, as given, of table `j` of the layout."""
-
-    @building()
     def __init__(
         self,
         tables: Any,
         weights: Weights = None,
         state_names: Mapping[Label, Sequence[Label]] | None = None,
     ) -> None:
-        tables = as_tables(tables, joint=True)
-        if not tables:
-            raise InputError("A knowledge base needs at least one table.")
-        domain = common_domain(tables, state_names)
-        values = [domain.align(t.variables, t.states, t.values)[1] for t in tables]
-        axes = [
-            tuple([domain.index[name] for name in table.variables]) for table in tables
-        ]
-        self._assemble(domain, [table.name for table in tables], axes, values, weights)
-        self.declared = {name: domain.state_names[name] for name in state_names or ()}
-
-    @classmethod
-    def from_arrays(
-        cls,
-        domain: Domain,
-        names: Sequence[Label],
-        axes: Sequence[tuple[int, ...]],
-        values: Sequence[np.ndarray],
-        weights: Weights = None,
-    ) -> "KnowledgeBase":
-        """For the library's own use: joint tables that are already checked and in the engines' order."""
-        kb = cls.__new__(cls)
-        kb._assemble(domain, names, axes, values, weights)
-        return kb
+        # The library's own code passes a TableSet, which needs no checks.
+        if isinstance(tables, TableSet) and weights is None and state_names is None:
+            self.table_set = tables
+        else:
+            self.table_set = _checked_tables(tables, weights, state_names)
+        self.domain = self.table_set.domain
 
     @classmethod
     def from_data(
@@ -111,58 +77,103 @@ class KnowledgeBase(Labelled, Displayed):
 
         Parameters
         ----------
-        df
-            A pandas or Dask DataFrame. A row with missing values counts in the tables that it can.
-        scopes
-            An order, for all sets of that many columns, or a list of tuples of columns.
-        smoothing
+        df : pandas or Dask DataFrame
+            The records. A row with missing values counts in the tables that it can.
+        scopes : int or list of tuples, default 2
+            An order, for all sets of that many columns, or each table's columns.
+        smoothing : float, default 0
             That many extra records, spread as the product of the one-way margins.
+        weights : list, or dict by name, optional
+            How much each table counts where tables conflict. By default its total.
+
+        Returns
+        -------
+        KnowledgeBase
+            Its tables are named after their variables.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"a": [0, 1, 1], "b": [0, 0, 1], "c": [1, 0, 1]})
+        >>> KnowledgeBase.from_data(people).names
+        ['a x b', 'a x c', 'b x c']
         """
         domain, variables, counts = tally(df, scopes, smoothing)
-        axes = [tuple([domain.index[name] for name in scope]) for scope in variables]
-        kb = cls.from_arrays(domain, default_names(variables), axes, counts, weights)
-        kb.smoothing = float(smoothing)
-        return kb
+        names = default_names(variables)
+        axes = [domain.numbers_of(scope) for scope in variables]
+        table_set = TableSet.from_arrays(
+            domain, names, axes, counts, weights, smoothing=float(smoothing)
+        )
+        return cls(table_set)
 
     @classmethod
     @building()
     def from_pgmpy(cls, network: Any) -> "KnowledgeBase":
-        """The joint table of each node of a Bayesian network with its parents, or of each factor's variables."""
+        """The joint tables that a discrete pgmpy model implies.
+
+        Parameters
+        ----------
+        network : pgmpy model
+            A Bayesian network, Markov network, factor graph or junction tree, within
+            the reach of exact inference.
+
+        Returns
+        -------
+        KnowledgeBase
+            The table of each node with its parents, or of each factor's variables.
+        """
         tables = network_tables(network)
         domain, potential = product_of(tables)
-        if not (plan := exact.plan(potential.layout)):
-            raise TooLargeError(
-                "The network is too wide for exact inference. Sample it, and use from_data."
-            )
-        if (done := exact.run(plan, potential.values)).log_partition == -np.inf:
-            raise InfeasibleError(
-                "The network's zeros leave no possible state. Correct its factors."
-            )
-        marginals, layout = done.marginals(), potential.layout
-        axes = [
-            tuple([domain.index[name] for name in table.variables]) for table in tables
-        ]
-        values = [
-            layout.table(marginals, layout.place[tuple(sorted(variables))])
-            for variables in axes
-        ]
-        return cls.from_arrays(domain, [table.name for table in tables], axes, values)
+        names = [table.name for table in tables]
+        axes = [domain.numbers_of(table.variables) for table in tables]
+        return cls.from_arrays(domain, names, axes, factor_marginals(potential, axes))
 
-    def within(self, domain: Domain) -> "KnowledgeBase":
-        """For the library's own use: the same tables, numbered in a domain with further variables."""
-        kb, moved = copy.copy(self), [domain.index[name] for name in self.domain.names]
-        kb.domain, kb.axes = (
-            domain,
-            [tuple([moved[v] for v in axes]) for axes in self.axes],
-        )
-        kb.layout = Layout(
-            domain.cards,
-            [tuple([moved[v] for v in scope]) for scope in self.layout.scopes],
-        )
-        return kb
+    @classmethod
+    def from_arrays(
+        cls,
+        domain: Domain,
+        names: Sequence[Label],
+        axes: Sequence[tuple[int, ...]],
+        values: Sequence[np.ndarray],
+        weights: Weights = None,
+    ) -> "KnowledgeBase":
+        """For the library's own use: joint tables that are already checked.
+
+        Parameters
+        ----------
+        domain : Domain
+            The variables and their states.
+        names : list of labels
+            Each table's name.
+        axes : list of tuples of int
+            Each table's variables, in the order to show them.
+        values : list of ndarray
+            Each table's cells, with axes and states in the engines' order.
+        weights : list, or dict by name, optional
+            As in `KnowledgeBase`.
+
+        Returns
+        -------
+        KnowledgeBase
+        """
+        return cls(TableSet.from_arrays(domain, names, axes, values, weights))
 
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self.table_set.names)
+
+    @property
+    def names(self) -> list[Label]:
+        """Each table's name, in the order given."""
+        return self.table_set.names
+
+    @property
+    def totals(self) -> np.ndarray:
+        """Each table's sum before it was normalised, in the order given."""
+        return self.table_set.totals
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How much each table counts where tables conflict, in the order given."""
+        return self.table_set.weights
 
     @property
     def factors(self) -> "list[DiscreteFactor]":
@@ -171,47 +182,62 @@ class KnowledgeBase(Labelled, Displayed):
             self.domain.factor(axes, self.table(i)) for i, axes in enumerate(self.axes)
         ]
 
-    @cached_property
-    def slots(self) -> np.ndarray:
-        """`slots[i]` is the place in the layout of table `i` as given."""
-        return np.argsort(self.order)
+    def overview(self) -> pd.DataFrame:
+        """The tables at a glance.
 
-    @property
-    def scopes(self) -> list[Scope]:
-        """Each table's variables as sorted integers, in the order given."""
-        return [self.layout.scopes[j] for j in self.slots]
-
-    def table(self, i: int) -> np.ndarray:
-        """The probabilities of table `i` as given, with axes and states in the engines' order."""
-        return self.layout.table(self.probabilities, self.slots[i])
-
-    def describe(self, slots: Iterable[int]) -> str:
-        """Some tables of the layout, for a message."""
-        names = [self.names[i] for i in sorted(self.order[list(slots)])]
-        return f"table{'s' * (len(names) > 1)} {quoted(names)}"
+        Returns
+        -------
+        DataFrame
+            For each table: its `variables`, how many `cells` and `zeros` it has, its
+            `total` and its `weight`.
+        """
+        variables = [self.domain.names_of(axes) for axes in self.axes]
+        zeros = self.layout.per_table((self.probabilities == 0).astype(int))
+        columns = {
+            "variables": [", ".join(map(str, names)) for names in variables],
+            "cells": self.layout.sizes[self.slots],
+            "zeros": zeros[self.slots],
+            "total": self.totals,
+            "weight": self.weights,
+        }
+        return pd.DataFrame(columns, label_index(self.names).rename("table"))
 
     def conflicts(self, tol: float = 1e-9) -> pd.DataFrame:
-        """The tables whose margins on shared variables differ by more than `tol`, worst first.
+        """The tables whose margins differ on the variables that they share.
 
-        Each table is listed with the one furthest from it on each set of variables that it shares. Tables can
-        agree in pairs and still have no joint distribution; a fitted model's report shows that.
+        Each table is listed with the one furthest from it on each set of variables
+        that it shares. Tables can agree in pairs and still have no joint
+        distribution; a fitted model's report shows that.
+
+        Parameters
+        ----------
+        tol : float, default 1e-9
+            The largest difference between two probabilities that is no conflict.
+
+        Returns
+        -------
+        DataFrame
+            A row for each pair, worst first: `table`, `other`, the shared `variables`,
+            the `cell` in which they differ most, its `probability` and
+            `other_probability`, and their `difference`.
         """
-        return find_conflicts(
-            self.domain,
-            self.layout,
-            self.probabilities,
-            [self.names[i] for i in self.order],
-            tol,
-        )
+        names = [self.table_set.names[i] for i in self.order]
+        return find_conflicts(self.domain, self.layout, self.probabilities, names, tol)
 
     def overlap_graph(self) -> "nx.Graph":
-        """A graph on the tables' places, with an edge where two tables share a variable."""
+        """Which tables share a variable.
+
+        Returns
+        -------
+        networkx.Graph
+            A node for each table's place, with its `name` as an attribute, and an
+            edge where two tables share a variable.
+        """
         import networkx as nx
 
-        sharing = [self.order[tables].tolist() for tables in self.layout.tables_of]
-        _check_edges(
-            min(sum(len(tables) ** 2 for tables in sharing), len(self) ** 2) // 2
-        )
+        sharing = [self.order[slots].tolist() for slots in self.layout.tables_of]
+        ordered_pairs = sum(len(tables) ** 2 for tables in sharing)
+        _check_edges(min(ordered_pairs, len(self) ** 2) // 2)
         graph = nx.Graph()
         graph.add_nodes_from((i, {"name": name}) for i, name in enumerate(self.names))
         for tables in sharing:
@@ -219,7 +245,13 @@ class KnowledgeBase(Labelled, Displayed):
         return graph
 
     def disjointness_graph(self) -> "nx.Graph":
-        """A graph on the tables' places, with an edge where two tables share no variable (JB 4.3)."""
+        """Which tables share no variable (JB 4.3).
+
+        Returns
+        -------
+        networkx.Graph
+            The complement of `overlap_graph`, on the same nodes.
+        """
         import networkx as nx
 
         _check_edges(len(self) * (len(self) - 1) // 2)
@@ -228,113 +260,146 @@ class KnowledgeBase(Labelled, Displayed):
         graph.add_nodes_from(overlaps.nodes(data=True))
         return graph
 
+    # The rest is for the library's own use. TableSet explains places and slots.
+
+    @property
+    def axes(self) -> list[tuple[int, ...]]:
+        """By place, each table's variables as integers in the order given."""
+        return self.table_set.axes
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """By place, each table's variables as sorted integers."""
+        scopes = self.layout.scopes
+        return [scopes[j] for j in self.slots]
+
+    @property
+    def whole(self) -> np.ndarray:
+        """By place, whether a table holds whole counts, which may be rounded."""
+        return self.table_set.whole
+
+    @property
+    def slots(self) -> np.ndarray:
+        """By place, each table's slot."""
+        return self.table_set.slots
+
+    @property
+    def order(self) -> np.ndarray:
+        """By slot, each table's place."""
+        return self.table_set.order
+
+    @property
+    def layout(self) -> Layout:
+        """By slot, where each table's cells lie in `probabilities`."""
+        return self.table_set.layout
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """The normalised tables, end to end and read-only."""
+        return self.table_set.probabilities
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the user chose the weights."""
+        return self.table_set.weighted
+
+    @property
+    def declared(self) -> Mapping[Label, Sequence[Label]]:
+        """The states of the variables that the user listed in `state_names`."""
+        return self.table_set.declared
+
+    @property
+    def smoothing(self) -> float | None:
+        """The extra records of `from_data`; None if the tables were not tallied."""
+        return self.table_set.smoothing
+
+    def table(self, i: int) -> np.ndarray:
+        """For the library's own use: one table's probabilities.
+
+        Parameters
+        ----------
+        i : int
+            The table's place in the order given.
+
+        Returns
+        -------
+        ndarray
+            A read-only view, with axes and states in the engines' order.
+        """
+        return self.layout.table(self.probabilities, self.slots[i])
+
+    def describe(self, slots: Iterable[int]) -> str:
+        """For the library's own use: some tables, as a message names them.
+
+        Parameters
+        ----------
+        slots : iterable of int
+            The tables' positions in `layout`.
+
+        Returns
+        -------
+        str
+            Such as "tables 'census', 'survey'".
+        """
+        names = [self.names[i] for i in sorted(self.order[list(slots)])]
+        noun = "tables" if len(names) > 1 else "table"
+        return f"{noun} {quoted(names)}"
+
+    def within(self, domain: Domain) -> "KnowledgeBase":
+        """For the library's own use: the same tables in a larger domain.
+
+        Parameters
+        ----------
+        domain : Domain
+            It has these variables with the same states, and further variables.
+
+        Returns
+        -------
+        KnowledgeBase
+            With the variables numbered as in `domain`.
+        """
+        return KnowledgeBase(self.table_set.within(domain))
+
     def _headline(self) -> str:
-        return f"KnowledgeBase of {counted(len(self), 'table')} over {counted(len(self.variables), 'variable')}"
+        tables = counted(len(self), "table")
+        variables = counted(len(self.variables), "variable")
+        return f"KnowledgeBase of {tables} over {variables}"
 
     def _details(self) -> pd.DataFrame:
         return self.overview()
 
-    def overview(self) -> pd.DataFrame:
-        """Each table's variables, size, total and weight."""
-        variables = [
-            ", ".join(str(self.domain.names[v]) for v in axes) for axes in self.axes
-        ]
-        cells = self.layout.sizes[self.slots]
-        zeros = self.layout.per_table((self.probabilities == 0).astype(int))[self.slots]
-        columns = {
-            "variables": variables,
-            "cells": cells,
-            "zeros": zeros,
-            "total": self.totals,
-            "weight": self.weights,
-        }
-        return pd.DataFrame(columns, label_index(self.names).rename("table"))
-
-    def _assemble(
-        self,
-        domain: Domain,
-        names: Sequence[Label],
-        axes: Sequence[tuple[int, ...]],
-        values: Sequence[np.ndarray],
-        weights: Weights,
-    ) -> None:
-        given = Layout(domain.cards, [tuple(sorted(variables)) for variables in axes])
-        flat = np.concatenate([table.ravel() for table in values], dtype=np.float64)
-        self.domain, self.names, self.axes = domain, list(names), list(axes)
-        with np.errstate(over="ignore"):
-            self.totals = given.per_table(flat)
-        if self.totals.max() == np.inf:
-            raise InputError(
-                f"The total of table {self.names[self.totals.argmax()]!r} overflows; scale the table down."
-            )
-        self.whole = given.per_table(flat == flat.round(), np.logical_and) & (
-            self.totals > 1
-        )
-        self.weighted = weights is not None
-        self.weights = (
-            self._default_weights() if weights is None else self._checked(weights)
-        )
-        tables = given.split(flat / given.per_cell(self.totals))
-        keys = [
-            (-w, s, t.tobytes())
-            for w, s, t in zip(self.weights.tolist(), given.scopes, tables)
-        ]
-        self.order = np.array(sorted(range(len(keys)), key=keys.__getitem__))
-        self.layout = Layout(domain.cards, [given.scopes[i] for i in self.order])
-        self.probabilities = np.concatenate([tables[i] for i in self.order])
-        self.probabilities.flags.writeable = False
-
-    def _default_weights(self) -> np.ndarray:
-        shares = self.totals < 1.05  # probabilities, as rounded for print
-        if shares.all():
-            return np.ones(len(self))
-        if shares.any():
-            raise InputError(
-                f"Table {self.names[shares.argmax()]!r} holds probabilities and table {self.names[shares.argmin()]!r} "
-                "holds counts, so it is unclear how much each should count. Pass weights, such as each table's "
-                "sample size."
-            )
-        return self.totals.copy()
-
-    def _checked(self, weights: Any) -> np.ndarray:
-        if isinstance(weights, pd.Series) and not isinstance(
-            weights.index, pd.RangeIndex
-        ):
-            weights = weights.to_dict()
-        if isinstance(weights, Mapping):
-            if odd := set(weights) ^ set(self.names):
-                raise InputError(
-                    f"weights must name each table once ({quoted(self.names)}), "
-                    f"but differs in {quoted(sorted(odd, key=str))}."
-                )
-            weights = [weights[name] for name in self.names]
-        try:
-            checked = np.array(weights, dtype=np.float64)
-        except (TypeError, ValueError):
-            raise InputError(
-                f"weights is {weights!r}; give one number for each table."
-            ) from None
-        if checked.shape != (len(self),):
-            raise InputError(
-                f"There are {checked.size} weights for {len(self)} tables; give one for each."
-            )
-        if not (good := np.isfinite(checked) & (checked > 0)).all():
-            i = good.argmin()
-            raise InputError(
-                f"Table {self.names[i]!r} has the weight {checked[i]}; give a finite one above 0."
-            )
-        return checked
-
 
 def check_knowledge_base(kb: Any) -> None:
+    """Refuse anything else where a public call takes `kb`."""
     if not isinstance(kb, KnowledgeBase):
         raise InputError(
-            f"kb is a {type(kb).__name__}; give a KnowledgeBase, such as KnowledgeBase(tables)."
+            f"kb is a {type(kb).__name__}; give a KnowledgeBase, such as "
+            "KnowledgeBase(tables)."
         )
+
+
+@building()
+def _checked_tables(
+    sources: Any, weights: Weights, state_names: Mapping[Label, Sequence[Label]] | None
+) -> TableSet:
+    """Check a user's tables, and match them by label."""
+    tables = as_tables(sources, joint=True)
+    if not tables:
+        raise InputError("A knowledge base needs at least one table.")
+    domain = common_domain(tables, state_names)
+    return TableSet.from_arrays(
+        domain,
+        names=[table.name for table in tables],
+        axes=[domain.numbers_of(table.variables) for table in tables],
+        values=[domain.align(t.variables, t.states, t.values)[1] for t in tables],
+        weights=weights,
+        declared={name: domain.state_names[name] for name in state_names or ()},
+    )
 
 
 def _check_edges(edges: int) -> None:
     if edges > MAX_EDGES:
         raise TooLargeError(
-            f"The graph could have {edges:,} edges, and the limit is {MAX_EDGES:,}. minimal_cover does not need it."
+            f"The graph could have {edges:,} edges, and the limit is {MAX_EDGES:,}. "
+            "minimal_cover does not need it."
         )

@@ -106,6 +106,12 @@ class Domain:
             v for name in self.state_names if (v := self.index[name]) not in observed
         ]
 
+    def names_of(self, variables: Iterable[int]) -> tuple[Label, ...]:
+        return tuple([self.names[v] for v in variables])
+
+    def numbers_of(self, names: Iterable[Label]) -> tuple[int, ...]:
+        return tuple([self.index[name] for name in names])
+
     def describe(self, variables: Iterable[int]) -> str:
         return quoted(self.names[v] for v in variables)
 

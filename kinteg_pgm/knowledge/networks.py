@@ -1,93 +1,104 @@
-"""To and from pgmpy's discrete models."""
+"""The tables of pgmpy's discrete models.
 
-from typing import TYPE_CHECKING, Any
+Models are recognised by their attributes, because pgmpy is slow to import.
+"""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, quoted
+from ..core.errors import InfeasibleError, InputError, TooLargeError, quoted
 from ..core.potential import Potential
-from ..core.runtime import building
-from .domain import Domain
+from ..inference import exact
+from .domain import Domain, Label
 from .sources import as_tables, common_domain
 from .table import LabelledArray
 
-if TYPE_CHECKING:
-    from pgmpy.models import DiscreteMarkovNetwork
+_CPD_TOLERANCE = 0.01  # pgmpy's own, for the sum of a column
 
 
 def is_network(source: Any) -> bool:
-    return hasattr(source, "nodes") and (
-        hasattr(source, "cpds") or hasattr(source, "factors")
-    )
+    """Whether something is a pgmpy model with CPDs or factors."""
+    has_tables = hasattr(source, "cpds") or hasattr(source, "factors")
+    return hasattr(source, "nodes") and has_tables
 
 
 def network_tables(network: Any) -> list[LabelledArray]:
-    """The checked factors of a Bayesian network, Markov network, factor graph or junction tree."""
+    """The checked CPDs or factors of a network, factor graph or junction tree."""
     if not is_network(network):
         raise InputError(
-            f"Expected a Model or a discrete pgmpy model, not a {type(network).__name__}. "
-            "min_relative_entropy and barycenter make a Model from a KnowledgeBase."
+            "Expected a Model or a discrete pgmpy model, not a "
+            f"{type(network).__name__}. min_relative_entropy and barycenter make a "
+            "Model from a KnowledgeBase."
         )
     directed = hasattr(network, "cpds")
-    factors = network.cpds if directed else network.factors
-    tables = as_tables(factors)
+    tables = as_tables(network.cpds if directed else network.factors)
     if not tables:
         raise InputError("The network has no CPDs or factors. Add them first.")
-    for table in tables if directed else ():
-        if (
-            np.abs((sums := table.values.sum(axis=0)) - 1).max() > 0.01
-        ):  # pgmpy's own tolerance
-            raise InputError(
-                f"A column of the CPD of {table.variables[0]!r} sums to {sums.flat[np.abs(sums - 1).argmax()]:.4g}, "
-                "and each must sum to 1. Check whether the CPD is transposed."
-            )
-    covered = {
-        name for table in tables for name in table.variables[: 1 if directed else None]
-    }
-    nodes: list[Any]
-    if hasattr(
-        network, "get_variable_nodes"
-    ):  # a factor graph has nodes for its factors too, in several forms
-        nodes = []
-    else:  # a cluster graph's nodes are sets of variables
-        nodes = [
-            v
-            for node in network.nodes
-            for v in (node if hasattr(network, "clique_beliefs") else [node])
-        ]
-    if bare := [node for node in nodes if node not in covered]:
-        raise InputError(
-            f"The network has no {'CPD' if directed else 'factor'} for [{quoted(bare)}]. Add one for each."
-        )
+    if directed:
+        for table in tables:
+            _check_cpd(table)
+        _check_covered(network, {table.variables[0] for table in tables}, "CPD")
+    else:
+        covered = {name for table in tables for name in table.variables}
+        _check_covered(network, covered, "factor")
     return tables
 
 
 def product_of(
     tables: list[LabelledArray], domain: Domain | None = None
 ) -> tuple[Domain, Potential]:
-    """The product of tables, matched by label."""
+    """The product of tables, matched by label, in `domain` or else in their own."""
     domain = domain or common_domain(tables)
     aligned = [
         domain.align(table.variables, table.states, table.values) for table in tables
     ]
     with np.errstate(divide="ignore"):
-        return domain, Potential.from_tables(
-            domain.cards, [(scope, np.log(values)) for scope, values in aligned]
+        logs = [(scope, np.log(values)) for scope, values in aligned]
+    return domain, Potential.from_tables(domain.cards, logs)
+
+
+def factor_marginals(
+    potential: Potential, axes: Sequence[tuple[int, ...]]
+) -> list[np.ndarray]:
+    """The exact marginal on the variables of each of a network's own factors."""
+    layout = potential.layout
+    plan = exact.plan(layout)
+    if not plan:
+        raise TooLargeError(
+            "The network is too wide for exact inference. Sample it, and use from_data."
+        )
+    done = exact.run(plan, potential.values)
+    if done.log_partition == -np.inf:
+        raise InfeasibleError(
+            "The network's zeros leave no possible state. Correct its factors."
+        )
+    marginals = done.marginals()
+    scopes = [tuple(sorted(variables)) for variables in axes]
+    return [layout.table(marginals, layout.place[scope]) for scope in scopes]
+
+
+def _check_cpd(table: LabelledArray) -> None:
+    sums = table.values.sum(axis=0)
+    errors = np.abs(sums - 1)
+    if errors.max() > _CPD_TOLERANCE:
+        raise InputError(
+            f"A column of the CPD of {table.variables[0]!r} sums to "
+            f"{sums.flat[errors.argmax()]:.4g}, and each must sum to 1. "
+            "Check whether the CPD is transposed."
         )
 
 
-@building()
-def as_network(domain: Domain, potential: Potential) -> "DiscreteMarkovNetwork":
-    """One factor for each variable and each scope, with one order of states."""
-    from pgmpy.models import DiscreteMarkovNetwork
-
-    network = DiscreteMarkovNetwork()
-    network.add_nodes_from(domain.state_names)
-    network.add_edges_from(
-        [(domain.names[u], domain.names[v]) for u, v in potential.layout.edges()]
-    )
-    # add_factors takes quadratic time, for checks that hold by construction.
-    network.factors.extend(
-        domain.factor(scope, np.exp(table)) for scope, table in potential.tables()
-    )
-    return network
+def _check_covered(network: Any, covered: set[Label], kind: str) -> None:
+    """Refuse a network that has no table for one of its variables."""
+    if hasattr(network, "get_variable_nodes"):
+        return  # a factor graph has nodes for its factors too, in several forms
+    variables = list(network.nodes)
+    if hasattr(network, "clique_beliefs"):  # a cluster graph's nodes are sets
+        variables = [name for cluster in network.nodes for name in cluster]
+    bare = [name for name in variables if name not in covered]
+    if bare:
+        raise InputError(
+            f"The network has no {kind} for [{quoted(bare)}]. Add one for each."
+        )

@@ -1,22 +1,25 @@
 """The labelled model: exact wherever that is affordable, and sampled beyond."""
 
+import warnings
+from functools import partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InfeasibleError, InputError, quoted
-from ..core.potential import Potential
-from ..core.runtime import Seed, building, generator
-from ..inference.engines import Exact, Sampled
+from ..core.errors import InputError, option
+from ..core.potential import Evidence, Potential
+from ..core.runtime import Seed
+from ..inference.engines import Engine, ExactEngine, SampledEngine
 from ..inference.exact import MEMORY_LIMIT, Enumeration, Plan
-from ..inference.mcmc import Mixture, Settings, anneal
+from ..inference.mcmc import Mixture, Record, Settings
 from ..knowledge.base import KnowledgeBase
 from ..knowledge.display import Displayed, counted
 from ..knowledge.domain import Domain, Label
-from ..knowledge.networks import as_network, network_tables, product_of
-from .questions import Answering, Estimate, LabelledEvidence, Mode
+from ..knowledge.networks import network_tables, product_of
+from . import export, prediction
+from .queries import Estimate, LabelledEvidence, Mode, Queryable, ask, labelled_errors
 from .report import Report
 
 if TYPE_CHECKING:
@@ -25,22 +28,59 @@ if TYPE_CHECKING:
     from pgmpy.models import DiscreteMarkovNetwork
 
 
-class Model(Answering, Displayed):
-    """One joint distribution, from `min_relative_entropy`, `barycenter`, `from_pgmpy`, `read_uai` or `load`.
+class Model(Queryable, Displayed):
+    """One joint distribution over labelled variables.
 
-    Evidence is a dict of labels. A seed matters only where chains or draws are needed.
+    A model comes from `min_relative_entropy`, `barycenter`, `Model.from_pgmpy`,
+    `read_uai` or `load`; only the library calls the constructor. It answers exactly
+    wherever that is affordable. Beyond, it runs Markov chains until the answer has
+    its stated error, or raises `ConvergenceError`. Evidence that the zeros rule out
+    raises `InfeasibleError`.
+
+    Parameters
+    ----------
+    domain : Domain
+        The variables and their states.
+    potential : Potential
+        The log-tables whose sum is the unnormalised log-probability.
+    kb : KnowledgeBase, optional
+        The tables that the model came from.
+    report : Report, optional
+        How far the model is from those tables.
+    mixture : Mixture, optional
+        An approximation of the model, from which chains propose jumps.
+    memory_limit : float, default 2 GB
+        The bytes that exact inference may use.
+    n_jobs : int, default -1
+        How many threads to use, or -1 for all cores.
+    show_progress : bool, default True
+        Whether long runs show a bar in a terminal or notebook.
 
     Attributes
     ----------
-    memory_limit
-        The bytes that exact inference may use. It can be set.
-    n_jobs, show_progress
-        Threads (-1 for all cores), and whether long runs show a bar in a terminal. They can be set.
-    diagnostics
-        Of the last call, if it ran chains.
-    """
+    kb : KnowledgeBase or None
+        The tables that the model came from.
+    diagnostics : Diagnostics or None
+        Of your last query or sample, if it ran chains.
 
-    exact: Exact
+    Examples
+    --------
+    >>> import kinteg_pgm as kp
+    >>> people = pd.DataFrame(
+    ...     {"age": ["old", "old", "old", "young"], "car": ["yes", "yes", "no", "no"]}
+    ... )
+    >>> model = kp.min_relative_entropy(kp.KnowledgeBase.from_data(people))
+    >>> model.table("age", {"car": "no"}).round(3).to_dict()
+    {'old': 0.5, 'young': 0.5}
+    >>> model.map_query()
+    {'age': 'old', 'car': 'yes'}
+    >>> model.sample(5, {"car": "yes"}, seed=0)["age"].tolist()
+    ['old', 'old', 'old', 'old', 'old']
+    >>> model.predict_probability(pd.DataFrame({"age": ["old", "young"]})).round(2)
+       car_no  car_yes
+    0    0.33     0.67
+    1    1.00     0.00
+    """
 
     def __init__(
         self,
@@ -54,96 +94,192 @@ class Model(Answering, Displayed):
         n_jobs: int = -1,
         show_progress: bool = True,
     ) -> None:
-        self.domain, self.potential, self.kb, self.mixture, self._report = (
-            domain,
-            potential,
-            kb,
-            mixture,
-            report,
-        )
-        self.memory_limit, self.n_jobs, self.show_progress = (
-            memory_limit,
-            n_jobs,
-            show_progress,
-        )
+        exact = ExactEngine(potential, checked_memory_limit(memory_limit))
+        settings = Settings(n_jobs=n_jobs, show_progress=show_progress)
+        sampled = SampledEngine(potential, mixture, settings=settings)
+        super().__init__(domain, Engine(exact, sampled), kb)
+        self.mixture = mixture
+        self._report = report
 
     @staticmethod
     def from_pgmpy(network: Any, **options: Any) -> "Model":
-        """The distribution of a discrete Bayesian network, Markov network, factor graph or junction tree."""
-        return Model(*product_of(network_tables(network)), **options)
+        """The distribution of a discrete pgmpy model.
+
+        Parameters
+        ----------
+        network : pgmpy model
+            A Bayesian network, Markov network, factor graph or junction tree.
+        **options
+            `memory_limit`, `n_jobs` and `show_progress`, as in `Model`.
+
+        Returns
+        -------
+        Model
+            The normalised product of the network's CPDs or factors.
+        """
+        domain, potential = product_of(network_tables(network))
+        return Model(domain, potential, **options)
 
     def to_pgmpy(self) -> "DiscreteMarkovNetwork":
-        """A Markov network, scaled so that pgmpy's own inference does not underflow."""
-        log_partition = self.log_partition() if self.exact.plan else None
-        potential = self.exact.tamed()
-        layout, values = potential.layout, potential.values
-        tops = layout.per_table(values, np.maximum)
-        excess = (
-            0.0
-            if log_partition is None
-            else log_partition - potential.constant - tops.sum()
-        )
-        return as_network(
-            self.domain,
-            Potential(layout, values - layout.per_cell(tops + excess / len(layout))),
-        )
+        """The same distribution as a pgmpy model.
+
+        Returns
+        -------
+        DiscreteMarkovNetwork
+            Its factors are scaled so that pgmpy's own inference does not underflow.
+        """
+        with labelled_errors(self, {}):
+            potential = export.normalised(self.exact)
+        return export.markov_network(self.domain, potential)
 
     @property
     def report(self) -> Report | None:
-        """How far the model is from each table; None if it did not come from tables."""
+        """How far the model is from each table; None if it came from none."""
         return self._report
 
     @property
+    def exact(self) -> ExactEngine:
+        """For the library's own use: the engine that gives exact answers or None."""
+        return cast(ExactEngine, self.engine.exact)
+
+    @property
     def plan(self) -> Plan | Enumeration | None:
-        """The exact engine's plan without evidence, with its price; None if that is too high."""
+        """The plan of an exact pass, with its price; None if that is too high."""
         return self.exact.plan
 
     @property
     def memory_limit(self) -> float:
+        """The bytes that exact inference may use. It can be set."""
         return self.exact.memory_limit
 
     @memory_limit.setter
     def memory_limit(self, limit: float) -> None:
-        self.exact = Exact(self.potential, checked_memory_limit(limit))
-
-    @property
-    def sampled(self) -> Sampled:
-        settings = Settings(n_jobs=self.n_jobs, show_progress=self.show_progress)
-        return Sampled(self.potential, self.mixture, settings=settings)
+        exact = ExactEngine(self.potential, checked_memory_limit(limit))
+        self.engine = Engine(exact, self.engine.sampled)
 
     def query(
         self, variables: Any, evidence: LabelledEvidence = None, seed: Seed = None
     ) -> "DiscreteFactor":
-        """The normalised joint distribution of some variables, with axes in the order asked."""
-        return self.domain.factor(*self._query(self.sampled, variables, evidence, seed))
+        """The joint distribution of some variables, given the evidence.
+
+        Parameters
+        ----------
+        variables : label or list of labels
+            The variables asked for.
+        evidence : dict, optional
+            The observed state of some other variables, as labels.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        DiscreteFactor
+            Normalised, with axes in the order asked. From chains, each cell has a
+            standard error under 0.002; see `diagnostics`.
+        """
+        asked, table = self._query(self.engine, variables, evidence, seed)
+        return self.domain.factor(asked, table)
 
     def table(
         self, variables: Any, evidence: LabelledEvidence = None, seed: Seed = None
     ) -> pd.Series:
-        """`query`, as a pandas Series."""
-        return self.domain.series(*self._query(self.sampled, variables, evidence, seed))
+        """`query`, as a pandas Series.
+
+        Parameters
+        ----------
+        variables : label or list of labels
+            The variables asked for.
+        evidence : dict, optional
+            The observed state of some other variables, as labels.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        Series
+            Probabilities, with an index level for each variable in the order asked.
+        """
+        asked, table = self._query(self.engine, variables, evidence, seed)
+        return self.domain.series(asked, table)
 
     def marginals(
         self, evidence: LabelledEvidence = None, seed: Seed = None
     ) -> "dict[Label, DiscreteFactor]":
-        """The distribution of every unobserved variable."""
-        return self._marginals(self.sampled, evidence, seed, self.domain.factor)
+        """The distribution of every unobserved variable, from one pass or run.
+
+        Parameters
+        ----------
+        evidence : dict, optional
+            The observed state of some variables, as labels.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        dict
+            A normalised `DiscreteFactor` for each variable.
+        """
+        return self._marginals(self.engine, evidence, seed, self.domain.factor)
 
     def marginal_tables(
         self, evidence: LabelledEvidence = None, seed: Seed = None
     ) -> dict[Label, pd.Series]:
-        """`marginals`, as pandas Series."""
-        return self._marginals(self.sampled, evidence, seed, self.domain.series)
+        """`marginals`, as pandas Series.
+
+        Parameters
+        ----------
+        evidence : dict, optional
+            The observed state of some variables, as labels.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        dict
+            A Series of probabilities for each unobserved variable.
+        """
+        return self._marginals(self.engine, evidence, seed, self.domain.series)
 
     def sample(
         self, size: int, evidence: LabelledEvidence = None, seed: Seed = None
     ) -> pd.DataFrame:
-        """Rows of labels, in categorical columns. They are independent if exact, and nearly so from chains."""
-        return self._sample(self.sampled, size, evidence, seed)
+        """Random rows. They are independent if exact, and nearly so from chains.
 
-    def draw(self, size: int, seed: Seed = None) -> np.ndarray:
-        """For the library's own use: a sample as the engines' integers, [variable, row]."""
-        return self._rows(self.sampled, size, {}, seed)
+        Parameters
+        ----------
+        size : int
+            The number of rows.
+        evidence : dict, optional
+            States that every row has, as labels.
+        seed : int or numpy.random.Generator, optional
+            One seed gives the same rows on any number of threads.
+
+        Returns
+        -------
+        DataFrame
+            A categorical column of labels for each variable.
+        """
+        return self._sample(self.engine, size, evidence, seed)
+
+    def draw(self, size: int, seed: Seed = None) -> tuple[np.ndarray, Record | None]:
+        """For the library's own use: a sample that leaves `diagnostics` alone.
+
+        Parameters
+        ----------
+        size : int
+            The number of rows.
+        seed : int or numpy.random.Generator, optional
+            For the draws.
+
+        Returns
+        -------
+        rows : ndarray
+            The engines' integers, as [variable, row].
+        record : Record or None
+            What the chains did; None if the draws are exact.
+        """
+        with labelled_errors(self, {}):
+            return self.engine.draw(self._checked_size(size), {}, seed)
 
     def map_query(
         self,
@@ -151,192 +287,161 @@ class Model(Answering, Displayed):
         evidence: LabelledEvidence = None,
         seed: Seed = None,
     ) -> Mode:
-        """The most probable state of all unobserved variables or, with `variables`, of their marginal.
+        """The most probable state, given the evidence.
 
-        Beyond exact reach it is the best state found, with a warning and with `.exact` False.
+        Parameters
+        ----------
+        variables : label or list of labels, optional
+            The variables of whose marginal to find the mode. By default all that
+            are unobserved.
+        evidence : dict, optional
+            The observed state of some other variables, as labels.
+        seed : int or numpy.random.Generator, optional
+            For the search, which runs only beyond exact reach.
+
+        Returns
+        -------
+        dict
+            A label for each variable. Beyond exact reach it is the best state found,
+            with a warning, and its attribute `exact` is False.
         """
         observed = self.domain.evidence(evidence)
-        free = self.domain.unobserved(observed)
-        asked = (
-            free if variables is None else self.domain.variables(variables, observed)
-        )
-        if len(asked) < len(free):
-            table = self._query(
-                self.sampled, [self.domain.names[v] for v in asked], evidence, seed
-            )[1]
-            best = np.unravel_index(
-                table.argmax(), [self.domain.cards[v] for v in sorted(asked)]
-            )
-            states, exact = (
-                dict(zip(sorted(asked), map(int, best))),
-                self.diagnostics is None,
-            )
+        asked = self._asked_or_all(variables, observed)
+        if len(asked) + len(observed) < len(self.domain.names):
+            mode = self._marginal_mode(asked, observed, seed)
         else:
-            with self._explaining(observed):
-                found = self.exact.mode(observed)
-                if not (exact := found is not None):
-                    found = anneal(
-                        self.potential.given(observed),
-                        generator(seed),
-                        "auto",
-                        None,
-                        self.sampled.settings,
-                    )
-            states = dict(enumerate(np.asarray(found).tolist()))
-        return self._mode({v: states[v] for v in asked}, exact, warn=True)
+            mode = self._joint_mode(asked, observed, seed)
+        if not mode.exact:
+            warnings.warn(
+                "The exact mode is out of reach, so this is the best state found.",
+                stacklevel=2,
+            )
+        return mode
 
     def log_partition(
         self, evidence: LabelledEvidence = None, seed: Seed = None
     ) -> Estimate:
-        """The log of the sum of the unnormalised weights, over the states that agree with the evidence."""
+        """The log of the total unnormalised weight of the states.
+
+        Parameters
+        ----------
+        evidence : dict, optional
+            Count only the states that agree with these labels.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        float
+            Its attribute `standard_error` is 0 if it is exact.
+        """
         observed = self.domain.evidence(evidence)
-        with self._explaining(observed):
-            return self._log_partition(observed, seed, must_be_possible=True)
+        question = partial(self.engine.log_partition, observed, seed)
+        value, record = ask(self, question, observed)
+        estimate = Estimate(value)
+        if record is not None:
+            estimate.standard_error = record.standard_error
+        return estimate
 
     def log_probability(self, df: pd.DataFrame, seed: Seed = None) -> np.ndarray:
-        """The log-probability of each row. Missing values and absent columns are summed out."""
-        columns, cards = self._encode(df), np.array(self.domain.cards)[:, None]
-        complete = (columns < cards).all(axis=0)
-        logs = np.empty(len(df))
-        logs[complete] = self.potential.log_weight(columns[:, complete])
-        patterns, pattern_of_row = self._patterns(columns[:, ~complete])
-        logs[~complete] = np.array(
-            [self._log_partition(observed, seed) for observed in patterns]
-        )[pattern_of_row]
-        return logs - self.log_partition(seed=seed)
+        """The log-probability of each row.
+
+        Parameters
+        ----------
+        df : DataFrame
+            Rows of labels. Missing values and absent columns are summed out.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        ndarray
+            A natural logarithm for each row, which is -inf if the row is impossible.
+        """
+        return prediction.log_weights(self, df, seed) - self.log_partition(seed=seed)
 
     def predict_probability(self, df: pd.DataFrame, seed: Seed = None) -> pd.DataFrame:
-        """For each row, the distribution of each variable that is absent or has missing values.
+        """For each row, the distribution of what it lacks, given what it has.
 
-        As in pgmpy, columns are named `variable_state`.
+        Parameters
+        ----------
+        df : DataFrame
+            Rows of labels. Each variable that has no column, or has missing values,
+            is predicted.
+        seed : int or numpy.random.Generator, optional
+            For the chains, which run only beyond exact reach.
+
+        Returns
+        -------
+        DataFrame
+            Probabilities, indexed as `df`. As in pgmpy, the columns are named
+            `variable_state`.
         """
-        domain, columns = self.domain, self._encode(df)
-        wanted = [
-            v
-            for v in domain.unobserved({})
-            if domain.names[v] not in df or (columns[v] == domain.cards[v]).any()
-        ]
-        if not wanted:
-            raise InputError(
-                "The data has every variable, so there is nothing to predict. Drop the columns to predict."
-            )
-        patterns, pattern_of_row = self._patterns(columns)
-        offsets, sampled, rng = (
-            self.potential.layout.offsets,
-            self.sampled,
-            generator(seed),
-        )
-        shares = np.zeros((len(patterns), offsets[len(domain.names)]))
-        for row, observed in zip(shares, patterns):
-            if (flat := self.exact.single_marginals(observed)) is not None:
-                row[:] = flat
-                continue
-            free = [v for v in wanted if v not in observed]
-            row[[offsets[v] + state for v, state in observed.items()]] = 1
-            for v, table in zip(
-                free, self._tables(sampled, [(v,) for v in free], observed, rng)
-            ):
-                row[offsets[v] : offsets[v + 1]] = table
-        cells = [offsets[v] + code for v in wanted for code in domain.shown[v]]
-        names = [
-            f"{domain.names[v]}_{label}"
-            for v in wanted
-            for label in domain.state_names[domain.names[v]]
-        ]
-        return pd.DataFrame(
-            np.minimum(shares[:, cells], 1)[pattern_of_row], df.index, names
-        )
+        self.diagnostics = None  # small models take a short cut past `ask`
+        return prediction.posteriors(self, df, seed)
 
-    @building()
     def interactions(
         self, vacuum: LabelledEvidence = None
     ) -> dict[tuple[Label, ...], pd.Series]:
-        """The Gibbs form (JB 2.3): log-terms that vanish wherever one of their variables is in its vacuum state.
+        """The Gibbs form of the distribution (JB 2.3).
 
-        The vacuum is each variable's first state unless given. A zero stays -inf in its own table's term.
+        Parameters
+        ----------
+        vacuum : dict, optional
+            The reference state of some variables. By default each one's first.
+
+        Returns
+        -------
+        dict
+            For each tuple of variables, a Series of log-terms that vanish wherever
+            one of them is in its vacuum state. A zero stays -inf in its own table.
         """
-        domain = self.domain
-        states = {
-            v: shown[0] for v, shown in enumerate(domain.shown)
-        } | domain.evidence(vacuum)
-        terms = self.potential.interactions(states).tables()
-        return {
-            tuple(domain.names[v] for v in s): domain.series(s, table).rename(
-                "interaction"
-            )
-            for s, table in terms
-        }
+        states = self.domain.evidence(vacuum)
+        return export.interactions(self.domain, self.potential, states)
 
     def markov_graph(self) -> "nx.Graph":
-        """The variables, with an edge between any two that share a table (JB 2.2)."""
-        import networkx as nx
+        """The graph of direct dependence (JB 2.2).
 
-        graph = nx.Graph()
-        graph.add_nodes_from(self.variables)
-        graph.add_edges_from(
-            (self.domain.names[u], self.domain.names[v])
-            for u, v in self.potential.layout.edges()
-        )
-        return graph
+        Returns
+        -------
+        networkx.Graph
+            The variables, with an edge between any two that share a table.
+        """
+        return export.markov_graph(self.domain, self.potential)
 
-    def _log_partition(
-        self, observed: dict[int, int], seed: Seed, must_be_possible: bool = False
-    ) -> Estimate:
-        try:
-            if (value := self.exact.log_partition(observed)) is not None:
-                return Estimate(value)
-            value, error = self.sampled.log_partition(observed, generator(seed))
-        except InfeasibleError:
-            if must_be_possible:
-                raise
-            return Estimate(-np.inf)
-        estimate = Estimate(value)
-        estimate.standard_error = error
-        return estimate
+    def _joint_mode(self, asked: list[int], observed: Evidence, seed: Seed) -> Mode:
+        best, record = ask(self, partial(self.engine.mode, observed, seed), observed)
+        states = best.tolist()
+        return self._mode({v: states[v] for v in asked}, exact=record is None)
 
-    def _encode(self, df: pd.DataFrame) -> np.ndarray:
-        """A variable without a column is missing. Then a column that is no variable may be its misspelling."""
-        domain = self.domain
-        if not isinstance(df, pd.DataFrame):
-            raise InputError(
-                f"Expected a DataFrame of labels, not a {type(df).__name__}."
-            )
-        absent = [name for name in domain.state_names if name not in df.columns]
-        if absent and (
-            unknown := [name for name in df.columns if name not in domain.index]
-        ):
-            raise InputError(
-                f"The data has the columns {quoted(unknown)}, which are no variables, and lacks {quoted(absent)}. "
-                "Rename those columns, or drop them."
-            )
-        return domain.encode(
-            df, [v for v, name in enumerate(domain.names) if name in df.columns]
-        )
-
-    def _patterns(self, columns: np.ndarray) -> tuple[list[dict[int, int]], np.ndarray]:
-        """The distinct evidence in some rows, and which of it each row has."""
-        (rows, inverse, _), cards = self.domain.distinct(columns), self.domain.cards
-        return [
-            {v: s for v, s in enumerate(row) if s < cards[v]} for row in rows.T.tolist()
-        ], inverse
+    def _marginal_mode(self, asked: list[int], observed: Evidence, seed: Seed) -> Mode:
+        table, record = self._joint(self.engine, asked, observed, seed)
+        scope = sorted(asked)
+        best = np.unravel_index(table.argmax(), [self.domain.cards[v] for v in scope])
+        states = dict(zip(scope, map(int, best)))
+        return self._mode({v: states[v] for v in asked}, exact=record is None)
 
     def _headline(self) -> str:
-        size = f"{counted(len(self.domain.names), 'variable')}, about 10^{np.log10(self.domain.cards).sum():.1f} states"
-        return f"{type(self).__name__} of {size}" + (
-            f"\n{self._report._headline()}" if self._report else ""
-        )
+        variables = counted(len(self.domain.names), "variable")
+        digits = np.log10(self.domain.cards).sum()
+        headline = f"{type(self).__name__} of {variables}, about 10^{digits:.1f} states"
+        if self._report is None:
+            return headline
+        return f"{headline}\n{self._report._headline()}"
 
     def _details(self) -> pd.DataFrame:
         return self.domain.overview()
 
 
 def checked_memory_limit(limit: Any) -> float:
-    if not isinstance(limit, Real) or not float(limit) >= 0:
-        raise InputError(
-            f"memory_limit is {limit!r}; give a number of bytes, such as 4e9."
-        )
-    return float(limit)
+    """A user's number of bytes. NaN fails the test too."""
+    if isinstance(limit, Real) and float(limit) >= 0:
+        return float(limit)
+    raise InputError(
+        f"{option('memory_limit')} is {limit!r}; give a number of bytes, such as 4e9."
+    )
 
 
 def as_model(source: Any) -> Model:
+    """A `Model` as it is, or that of a discrete pgmpy model."""
     return source if isinstance(source, Model) else Model.from_pgmpy(source)

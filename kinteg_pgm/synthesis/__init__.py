@@ -49,11 +49,12 @@ def population(model: Any, size: int, seed: Seed = None) -> pd.DataFrame:
     model, size, rng = as_model(model), check_count("size", size), generator(seed)
     remedy = "Make it in parts, such as one for each region."
     check_cells(size * len(model.domain.names), "The population", remedy, _MOST_STATES)
-    columns = np.ascontiguousarray(model.draw(size, rng))
+    columns, record = model.draw(size, rng)
+    columns = np.ascontiguousarray(columns)
     if size > 1:  # one draw is within every bound
-        draws = _MORE_EXACT_DRAWS if model.diagnostics is None else _MORE_SAMPLED_DRAWS
+        draws = _MORE_EXACT_DRAWS if record is None else _MORE_SAMPLED_DRAWS
         layout, shares = _targets(model, columns, rng)
-        more = (model.draw(size, rng) for _ in range(draws))
+        more = (model.draw(size, rng)[0] for _ in range(draws))
         with progress("Matching tables", model.show_progress, unit=" moves") as bar:
             columns = repair(
                 model.potential,
@@ -92,7 +93,7 @@ def _targets(
     # Tallies of the same rows agree with each other, as tables that are to be met must.
     rows = max(size, min(_ESTIMATE_ROWS, _ESTIMATE_STATES // len(columns)))
     tallies = layout.tally(columns) + (
-        layout.tally(model.draw(rows - size, rng)) if rows > size else 0
+        layout.tally(model.draw(rows - size, rng)[0]) if rows > size else 0
     )
     return layout, tallies / rows
 

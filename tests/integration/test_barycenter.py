@@ -115,6 +115,31 @@ def test_minimax_weights_and_the_report_by_sampling():
     assert (np.abs(found.marginals - truth) < 5 * found.standard_errors + 1e-4).all()
 
 
+@pytest.mark.parametrize(
+    "internal",
+    [
+        lambda model: model.report,
+        lambda model: kp.population(model, 50, seed=0),
+        lambda model: model.draw(10, seed=0),
+        lambda model: model.to_pgmpy(),
+    ],
+    ids=["report", "population", "draw", "to_pgmpy"],
+)
+def test_internal_work_leaves_the_diagnostics_of_the_last_query(internal):
+    tables = [table("AB", [[30, 10], [20, 40]]), table("BC", [[5, 45], [40, 10]])]
+    model = kp.barycenter(kp.KnowledgeBase(tables), seed=0, memory_limit=0)
+    model.query("C", {"A": 0}, seed=0)
+    of_query = model.diagnostics
+    assert of_query.standard_error.index.name == "C"
+    internal(model)
+    assert model.diagnostics is of_query
+    assert model.report.standard_errors is not None
+
+    model.memory_limit = 1e9
+    model.query("C")
+    assert model.diagnostics is None
+
+
 @pytest.mark.parametrize("gamma", [[1], [1, -1], [0, 0], "equal", [1, np.nan]])
 def test_bad_gamma(gamma):
     with pytest.raises(kp.InputError, match="gamma is"):

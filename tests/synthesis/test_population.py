@@ -257,7 +257,7 @@ def test_beyond_exact_reach():
     model = fitted(records, CYCLES)
     model.memory_limit = 0
     assert worst(kp.population(model, 3000, 0), records, CYCLES) == 0
-    assert model.diagnostics is not None
+    assert model.plan is None and model.diagnostics is None
     assert [len(kp.population(model, size, 0)) for size in (0, 1)] == [0, 1]
 
 

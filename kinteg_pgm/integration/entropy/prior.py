@@ -33,7 +33,7 @@ def _tables(prior: Any) -> list[LabelledArray]:
     if isinstance(prior, Model):
         parts = [
             (scope, np.exp(table - max(table.max(), -1e300)))
-            for scope, table in prior.exact.tamed().tables()
+            for scope, table in prior.exact.well_scaled().tables()
         ]
     elif isinstance(prior, KnowledgeBase):
         parts = [(scope, prior.table(i)) for i, scope in enumerate(prior.scopes)]

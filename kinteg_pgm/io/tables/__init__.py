@@ -83,9 +83,10 @@ def read_table_files(
     The options are those of `read_tables`, and may name columns that only the files of `like` had.
     """
     known = {} if like is None else like.state_names
-    return _read(
+    tables = _read(
         paths, rename, known, count, across, ignore, decimal, encoding, strict=False
     )
+    return [as_table(table) for table in tables]
 
 
 def _read(
@@ -132,12 +133,11 @@ def _read(
     names = {key(name): name for name in (*rename.values(), *known)} | {
         name: name for name in known
     }
-    tables = respelled(
+    return respelled(
         [renamed(table, rename) for table in tables],
         dict.fromkeys(names.values()),
         known,
     )
-    return [as_table(table) for table in tables]
 
 
 def _sheets(

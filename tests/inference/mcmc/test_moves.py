@@ -75,7 +75,7 @@ def factors_of(kind):
 
 def error_after(factors, make_moves, sweeps=4):
     model, rng = model_of(factors), np.random.default_rng(1)
-    starts = model.draw(CHAINS, rng)
+    starts, _ = model.draw(CHAINS, rng)
     chains, moves = Chains(starts, rng), make_moves(model.potential, rng)
     chains.take_rungs(np.zeros(moves.rungs, int))
     chains.advance(moves, sweeps)

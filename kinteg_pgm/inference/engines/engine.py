@@ -1,0 +1,85 @@
+"""The one place that chooses between an exact answer and a sampled one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...core.layout import Scope, code_type
+from ...core.potential import Evidence
+from ...core.runtime import Seed, generator
+from ..mcmc import Record, Schedule
+from .exact import ExactEngine
+from .sampled import AnnealingRecord, PartitionRecord, SampledEngine
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Answers exactly where that is affordable, and otherwise from Markov chains.
+
+    Each method returns the answer and the record of its run, which is None if the
+    answer is exact. Impossible evidence raises `InfeasibleError`. A seed becomes a
+    generator only once it is needed, as that takes longer than a small query.
+    """
+
+    exact: ExactEngine | None
+    """None to run chains whatever the question."""
+    sampled: SampledEngine
+
+    def with_settings(self, **changes: Any) -> "Engine":
+        """The same engine, plans and all, with other `Settings` for its chains."""
+        settings = replace(self.sampled.settings, **changes)
+        return Engine(self.exact, replace(self.sampled, settings=settings))
+
+    def marginals(
+        self, scopes: Sequence[Scope], evidence: Evidence, seed: Seed
+    ) -> tuple[list[Array], Record | None]:
+        """The flat, normalised table of each scope."""
+        tables = self.exact.marginals(scopes, evidence) if self.exact else None
+        if tables is not None:
+            return tables, None
+        return self.sampled.marginals(scopes, evidence, generator(seed))
+
+    def draw(
+        self, size: int, evidence: Evidence, seed: Seed
+    ) -> tuple[Array, Record | None]:
+        """Rows as [variable, row], observed variables too."""
+        rng = generator(seed)
+        n_jobs = self.sampled.settings.n_jobs
+        rows = self.exact.draw(size, evidence, rng, n_jobs) if self.exact else None
+        record = None
+        if rows is None:
+            rows, record = self.sampled.draw(size, evidence, rng)
+        return self._with_evidence(rows, evidence), record
+
+    def mode(
+        self,
+        evidence: Evidence,
+        seed: Seed,
+        schedule: Schedule = "auto",
+        sweeps: int | None = None,
+    ) -> tuple[Array, AnnealingRecord | None]:
+        """The most probable state. The entries of observed variables mean nothing."""
+        states = self.exact.mode(evidence) if self.exact else None
+        if states is not None:
+            return states, None
+        return self.sampled.mode(evidence, generator(seed), schedule, sweeps)
+
+    def log_partition(
+        self, evidence: Evidence, seed: Seed
+    ) -> tuple[float, PartitionRecord | None]:
+        """The log of the total weight of the states that agree with the evidence."""
+        value = self.exact.log_partition(evidence) if self.exact else None
+        if value is not None:
+            return value, None
+        return self.sampled.log_partition(evidence, generator(seed))
+
+    def _with_evidence(self, rows: Array, evidence: Evidence) -> Array:
+        """Put back the observed states, which a conditional potential forgets."""
+        if evidence:
+            rows = rows.astype(code_type(self.sampled.potential.cards))
+            rows[list(evidence)] = np.array(list(evidence.values()))[:, None]
+        return rows

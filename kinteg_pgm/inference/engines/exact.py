@@ -1,0 +1,198 @@
+"""Exact answers, from plans that are kept between questions."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...core.errors import InfeasibleError, TooLargeError
+from ...core.layout import Scope
+from ...core.potential import Evidence, Potential, log
+from ...core.prices import PLANNING_PER_TABLE
+from .. import exact
+from ..exact.order import small_order
+
+Array = np.ndarray
+AnyPlan = exact.Plan | exact.Enumeration
+
+# Each set of observed variables has a plan of its own, and rows can have many sets.
+_MOST_PLANS = 256
+# A table's span is its largest log-value less its least finite one.
+_SAFE_SPAN = 100  # several such tables multiply without underflow
+_WIDEST_SPAN = 745  # exp(-745) is the least positive float
+_MOST_CONDITIONAL_CELLS = 20_000_000  # 160 MB, which other programs can still read
+_TINY = 1e-300  # stands in for a divisor of 0
+
+
+class ExactEngine:
+    """Each question gives its exact answer, or None if that is too costly.
+
+    Impossible evidence raises `InfeasibleError`, unless a method says otherwise.
+    """
+
+    def __init__(
+        self, potential: Potential, memory_limit: float = exact.MEMORY_LIMIT
+    ) -> None:
+        self.potential = potential
+        self.memory_limit = memory_limit
+        self._plans: dict[tuple, AnyPlan | None] = {}
+
+    @property
+    def plan(self) -> AnyPlan | None:
+        """The plan for questions without evidence."""
+        return self._plan(self.potential, (), ())
+
+    def run(
+        self, evidence: Evidence, maximise: bool = False, scopes: Sequence[Scope] = ()
+    ) -> exact.Pass | None:
+        """A pass with a table for each of `scopes`. It accepts impossible evidence."""
+        whole = self.potential
+        known = whole.layout.place
+        extra = tuple(dict.fromkeys([scope for scope in scopes if scope not in known]))
+        plan: AnyPlan | None
+        if evidence and not self._quick_plan:
+            # Evidence makes a model smaller, but only a new plan gains from that.
+            given = whole.given(evidence)
+            plan = self._plan(given, tuple(evidence), extra)
+            if isinstance(plan, exact.Plan):
+                return exact.run(plan, given.values, maximise, given.constant)
+        elif evidence and not extra:
+            plan = self._quick_plan
+        else:
+            plan = self._plan(whole, (), extra)
+        if plan is None:
+            return None
+        return exact.run(plan, whole.masked(evidence), maximise, whole.constant)
+
+    def marginals(
+        self, scopes: Sequence[Scope], evidence: Evidence
+    ) -> list[Array] | None:
+        """The flat, normalised table of each scope."""
+        done = _possible(self.run(evidence, scopes=scopes))
+        if done is None:
+            return None
+        flat = done.marginals()
+        layout = done.layout
+        return [flat[layout.spans[layout.place[scope]]] for scope in scopes]
+
+    def single_marginals(self, evidence: Evidence) -> Array | None:
+        """Every variable's marginal, end to end: a short cut for many small questions.
+
+        It is None if a new plan would pay, and also if the evidence is impossible.
+        """
+        done = self.run(evidence) if self._quick_plan else None
+        if done is None or done.log_partition == -np.inf:
+            return None
+        layout = done.layout
+        return done.marginals()[: layout.offsets[len(layout.cards)]]
+
+    def log_partition(self, evidence: Evidence) -> float | None:
+        """The log of the total weight of the states that agree with the evidence."""
+        done = _possible(self.run(evidence))
+        return done.log_partition if done else None
+
+    def draw(
+        self, size: int, evidence: Evidence, rng: np.random.Generator, n_jobs: int = -1
+    ) -> Array | None:
+        """Rows as [variable, row]. The entries of observed variables mean nothing."""
+        done = _possible(self.run(evidence))
+        return done.draw(size, rng, n_jobs) if done else None
+
+    def mode(self, evidence: Evidence) -> Array | None:
+        """The most probable state. The entries of observed variables mean nothing."""
+        done = _possible(self.run(evidence, maximise=True))
+        if done is None:
+            return None
+        # Every draw is a mode, and a fixed seed always breaks ties in one way.
+        return done.draw(1, np.random.default_rng(0))[:, 0]
+
+    def well_scaled(self) -> Potential:
+        """The same distribution, in tables whose exponentials floats can hold.
+
+        A fit at the boundary has huge logarithms that cancel. It is then rewritten
+        as a product of conditionals. Any other potential is returned as it is.
+        """
+        span = _widest_span(self.potential)
+        if span < _SAFE_SPAN:
+            return self.potential
+        conditionals = self._as_conditionals()
+        if conditionals is not None:
+            return conditionals
+        if span > _WIDEST_SPAN:
+            raise TooLargeError(
+                f"One of the model's tables spans e^{span:.0f}, which floats cannot "
+                "hold. Smooth the tables."
+            )
+        return self.potential
+
+    def _as_conditionals(self) -> Potential | None:
+        """Each variable given its neighbours when it is eliminated, if those fit."""
+        layout = self.potential.layout
+        most = _MOST_CONDITIONAL_CELLS
+        order = small_order(layout.cards, layout.without_constants(), most, most)
+        if not order:
+            return None
+        cliques = {v: tuple(sorted({v, *neighbours})) for v, neighbours in order}
+        joints = self.marginals(list(cliques.values()), {})
+        if joints is None:
+            return None
+        tables = []
+        for (v, clique), flat in zip(cliques.items(), joints):
+            joint = flat.reshape([layout.cards[u] for u in clique])
+            margin = joint.sum(axis=clique.index(v), keepdims=True)
+            tables.append((clique, log(joint / np.maximum(margin, _TINY))))
+        constant = self.log_partition({}) or 0.0
+        return Potential.from_tables(layout.cards, tables, constant)
+
+    @cached_property
+    def _quick_plan(self) -> exact.Plan | None:
+        """A plan for the whole model, if a pass costs less than planning would."""
+        layout = self.potential.layout
+        planning = PLANNING_PER_TABLE * len(layout)
+        return exact.plan(layout, planning, self.memory_limit, quick=True)
+
+    @cached_property
+    def _unrivalled_enumeration(self) -> exact.Enumeration | None:
+        """Kept, since it is the same for all evidence and may fail only slowly."""
+        return self._enumeration(None)
+
+    def _enumeration(self, rival: exact.Plan | None) -> exact.Enumeration | None:
+        """The possible states, if a pass over them costs less than the rival's."""
+        possible = self.potential.values > -np.inf
+        return exact.enumerate_states(
+            self.potential.layout, possible, rival, self.memory_limit
+        )
+
+    def _plan(
+        self, given: Potential, observed: Scope, extra: tuple[Scope, ...]
+    ) -> AnyPlan | None:
+        """`_new_plan`, remembered. Earlier calls never change which plan it is."""
+        plans = self._plans
+        if (observed, extra) not in plans:
+            if len(plans) >= _MOST_PLANS:
+                # Replaced and not cleared, as another thread may be reading it.
+                self._plans = plans = {}
+            plans[observed, extra] = self._new_plan(given, extra)
+        return plans[observed, extra]
+
+    def _new_plan(self, given: Potential, extra: tuple[Scope, ...]) -> AnyPlan | None:
+        """A junction tree of `given`, or an enumeration of the whole potential."""
+        layout = given.layout.extended(extra)
+        tree = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
+        found = self._enumeration(tree) if tree else self._unrivalled_enumeration
+        if found is None:
+            return tree
+        return exact.Enumeration(found.layout.extended(extra), found.states)
+
+
+def _possible(done: exact.Pass | None) -> exact.Pass | None:
+    if done and done.log_partition == -np.inf:
+        raise InfeasibleError("The zeros and the evidence leave no possible state.")
+    return done
+
+
+def _widest_span(potential: Potential) -> float:
+    layout = potential.layout
+    largest = layout.per_cell(layout.per_table(potential.values, np.maximum))
+    finite = potential.values > -np.inf
+    return (largest[finite] - potential.values[finite]).max(initial=0)

@@ -1,0 +1,73 @@
+"""A model in other forms: a pgmpy network, its graph, and its interactions."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from ..core.potential import Evidence, Potential
+from ..core.runtime import building
+from ..inference.engines import ExactEngine
+from ..knowledge.domain import Domain, Label
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from pgmpy.models import DiscreteMarkovNetwork
+
+
+def normalised(engine: ExactEngine) -> Potential:
+    """The distribution, in tables whose product neither overflows nor underflows.
+
+    The product sums to 1 if the model is within exact reach. Otherwise each table's
+    largest value is 1.
+    """
+    log_partition = engine.log_partition({})
+    potential = engine.well_scaled()
+    layout = potential.layout
+    shifts = layout.per_table(potential.values, np.maximum)
+    if log_partition is not None:
+        excess = log_partition - potential.constant - shifts.sum()
+        shifts = shifts + excess / len(layout)
+    return Potential(layout, potential.values - layout.per_cell(shifts))
+
+
+@building()
+def markov_network(domain: Domain, potential: Potential) -> "DiscreteMarkovNetwork":
+    """One factor for each variable and each scope, with one order of states."""
+    from pgmpy.models import DiscreteMarkovNetwork
+
+    network = DiscreteMarkovNetwork()
+    network.add_nodes_from(domain.state_names)
+    network.add_edges_from(_edges(domain, potential))
+    # add_factors takes quadratic time, for checks that hold by construction.
+    network.factors.extend(
+        domain.factor(scope, np.exp(table)) for scope, table in potential.tables()
+    )
+    return network
+
+
+def markov_graph(domain: Domain, potential: Potential) -> "nx.Graph":
+    """The variables, with an edge between any two that share a table."""
+    import networkx as nx
+
+    graph = nx.Graph()
+    graph.add_nodes_from(domain.state_names)
+    graph.add_edges_from(_edges(domain, potential))
+    return graph
+
+
+@building()
+def interactions(
+    domain: Domain, potential: Potential, vacuum: Evidence
+) -> dict[tuple[Label, ...], pd.Series]:
+    """The Gibbs form. A variable that `vacuum` lacks takes its first state."""
+    firsts = {v: shown[0] for v, shown in enumerate(domain.shown)}
+    terms = potential.interactions({**firsts, **vacuum})
+    return {
+        domain.names_of(scope): domain.series(scope, table).rename("interaction")
+        for scope, table in terms.tables()
+    }
+
+
+def _edges(domain: Domain, potential: Potential) -> list[tuple[Label, Label]]:
+    return [(domain.names[u], domain.names[v]) for u, v in potential.layout.edges()]
