@@ -1,11 +1,13 @@
-"""The `kinteg` command. Its modules import the library only inside commands, so that --help is quick."""
+"""The `kinteg` command.
 
-import re
+Its modules import the library only inside commands, so that --help is quick.
+"""
+
 import sys
 
 import typer
 
-from ..core.errors import KintegError
+from ..core.errors import KintegError, command_line
 from . import demo, facies, models, tables
 
 app = typer.Typer(
@@ -15,32 +17,21 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (
-    demo.demo,
-    tables.check,
-    tables.integrate,
-    models.query,
-    models.sample,
-    models.population,
-):
-    app.command()(_command)
+app.command()(demo.demo)
+app.command()(tables.check)
+app.command()(tables.integrate)
+app.command()(models.query)
+app.command()(models.sample)
+app.command()(models.population)
 app.add_typer(facies.app, name="facies")
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the command. An error of the library is one line and exit status 1."""
     try:
-        app(arguments, prog_name="kinteg")
+        with command_line():
+            app(arguments, prog_name="kinteg")
     except KintegError as error:
-        message = re.sub(
-            r'\b(zeros|solver)="(\w+)"', r"--\1 \2", " ".join(str(error).splitlines())
-        )
-        message = message.replace(" The error's .model is the best so far.", "")
-        print(
-            "kinteg: " + re.sub(r"\b(state_names|memory_limit)\b", _as_option, message),
-            file=sys.stderr,
-        )
+        message = " ".join(str(error).splitlines())
+        print(f"kinteg: {message}", file=sys.stderr)
         sys.exit(1)
-
-
-def _as_option(match: re.Match[str]) -> str:
-    return "--" + match[0].replace("_", "-")

@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..core.errors import InputError, quoted
-from . import options
-from .options import Given, Json, MemoryLimit, Query, Seed, Texts
+from .options import (
+    Given,
+    Json,
+    MemoryLimit,
+    Query,
+    Seed,
+    Texts,
+    parse_evidence,
+    parse_variables,
+)
 from .output import Output
 
 if TYPE_CHECKING:
@@ -19,6 +27,15 @@ if TYPE_CHECKING:
 ModelFile = Annotated[
     Path,
     typer.Argument(metavar="MODEL", help="From `kinteg integrate -o`, or a .uai file."),
+]
+Variables = Annotated[
+    Texts,
+    typer.Argument(metavar="[VARIABLE]...", help="By default, each variable alone."),
+]
+SampleSize = Annotated[int, typer.Option("--size", "-n", help="The number of rows.")]
+PopulationSize = Annotated[
+    int | None,
+    typer.Option("--size", "-n", help="[default: the tables' common total]"),
 ]
 RowsFile = Annotated[
     Path | None,
@@ -34,12 +51,7 @@ Raw = Annotated[
 
 def query(
     path: ModelFile,
-    names: Annotated[
-        Texts,
-        typer.Argument(
-            metavar="[VARIABLE]...", help="By default, each variable alone."
-        ),
-    ] = None,
+    names: Variables = None,
     query: Query = None,
     given: Given = None,
     memory_limit: MemoryLimit = None,
@@ -47,21 +59,20 @@ def query(
     as_json: Json = False,
 ) -> None:
     """Show the distribution of some variables, given evidence."""
-    model, output = _load(path, memory_limit), Output(as_json)
-    evidence, asked = (
-        options.evidence(model, given),
-        options.variables(model, (names or []) + (query or [])),
-    )
-    if asked:
-        output.query(model, asked, evidence, seed)
+    model = _load(path, memory_limit)
+    evidence = parse_evidence(model, given)
+    variables = parse_variables(model, (names or []) + (query or []))
+    results = Output(as_json)
+    if variables:
+        results.add_query(model, variables, evidence, seed)
     else:
-        output.marginals(model, evidence, seed)
-    output.print()
+        results.add_marginals(model, evidence, seed)
+    results.print()
 
 
 def sample(
     path: ModelFile,
-    size: Annotated[int, typer.Option("--size", "-n", help="The number of rows.")] = 10,
+    size: SampleSize = 10,
     given: Given = None,
     output: RowsFile = None,
     raw: Raw = False,
@@ -71,35 +82,27 @@ def sample(
 ) -> None:
     """Draw random rows."""
     model = _load(path, memory_limit, output)
-    _deliver(
-        model.sample(size, options.evidence(model, given), seed), output, raw, as_json
-    )
+    rows = model.sample(size, parse_evidence(model, given), seed)
+    _write_or_print(rows, output, raw, as_json)
 
 
 def population(
     path: ModelFile,
-    size: Annotated[
-        int | None,
-        typer.Option("--size", "-n", help="[default: the tables' common total]"),
-    ] = None,
+    size: PopulationSize = None,
     output: RowsFile = None,
     raw: Raw = False,
     memory_limit: MemoryLimit = None,
     seed: Seed = None,
     as_json: Json = False,
 ) -> None:
-    """Make individuals whose tables match the model's as closely as whole numbers allow."""
+    """Make individuals whose tables match the model's as closely as integers allow."""
     import kinteg_pgm as kp
 
     model = _load(path, memory_limit, output)
     if size is None:
-        totals = sorted({round(total) for total in model.kb.totals}) if model.kb else []
-        if len(totals) != 1 or totals[0] < 2:
-            raise InputError(
-                f"The model's tables have no common count (their totals are [{quoted(totals)}]). Give --size."
-            )
-        size = totals[0]
-    _deliver(kp.population(model, size, seed), output, raw, as_json)
+        size = _common_total(model)
+    rows = kp.population(model, size, seed)
+    _write_or_print(rows, output, raw, as_json)
 
 
 def _load(
@@ -117,23 +120,30 @@ def _load(
     return model
 
 
-def _deliver(rows: "pd.DataFrame", path: Path | None, raw: bool, as_json: bool) -> None:
+def _common_total(model: "Model") -> int:
+    totals = sorted({round(total) for total in model.kb.totals}) if model.kb else []
+    # A total of 1 is that of probabilities, which count nobody.
+    if len(totals) != 1 or totals[0] <= 1:
+        raise InputError(
+            "The model's tables have no common count "
+            f"(their totals are [{quoted(totals)}]). Give --size."
+        )
+    return totals[0]
+
+
+def _write_or_print(
+    rows: "pd.DataFrame", path: Path | None, raw: bool, as_json: bool
+) -> None:
     from ..io.rows import write_rows, write_text
 
     if path:
         write_rows(rows, path, raw)
-        output = Output(as_json)
-        output.add(
-            "written",
-            f"Wrote {len(rows):,} rows to {path}",
-            {"rows": len(rows), "path": str(path)},
-        )
-        output.print()
+        results = Output(as_json)
+        text = f"Wrote {len(rows):,} rows to {path}"
+        results.add("written", text, {"rows": len(rows), "path": str(path)})
+        results.print()
     elif as_json:
-        print(
-            rows.rename(columns=str).to_json(
-                orient="records", default_handler=str, date_format="iso"
-            )
-        )
+        rows = rows.rename(columns=str)
+        print(rows.to_json(orient="records", default_handler=str, date_format="iso"))
     else:
         write_text(rows, sys.stdout, raw)

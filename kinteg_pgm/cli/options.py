@@ -30,50 +30,67 @@ MemoryLimit = Annotated[
 ]
 
 
-def pairs(option: str, texts: Texts, form: str) -> dict[str, str]:
-    """NAME=VALUE, split at the first equals sign."""
-    found: dict[str, str] = {}
+def parse_pairs(flag: str, texts: Texts, form: str) -> dict[str, str]:
+    """Each NAME=VALUE, split at its first equals sign. `form` is for the message."""
+    pairs: dict[str, str] = {}
     for text in texts or ():
         name, sign, value = text.partition("=")
-        if not sign or found.setdefault(name, value) != value:
+        if not sign or pairs.get(name, value) != value:
             raise InputError(
-                f"{option} is {text!r}; write {form}, and give each name once."
+                f"{flag} is {text!r}; write {form}, and give each name once."
             )
-    return found
+        pairs[name] = value
+    return pairs
 
 
-def label(text: str, labels: Iterable[Any]) -> Any:
-    """The label that is written so, or failing that, so but for case and outer spaces. Else the text itself."""
+def parse_variables(model: "Model", texts: Texts) -> list[Any]:
+    """The model's variables that the texts name."""
+    return [_match_label(text, model.variables) for text in texts or ()]
+
+
+def parse_evidence(model: "Model", texts: Texts) -> dict[Any, Any]:
+    """Each VARIABLE=STATE, in the model's labels."""
+    evidence: dict[Any, Any] = {}
+    for text in texts or ():
+        name, state_text = _split_assignment(model, text)
+        state = _match_label(state_text, model.domain.state_names.get(name, ()))
+        if evidence.get(name, state) != state:
+            raise InputError(
+                f"--given has both {evidence[name]!r} and {state!r} for {name!r}; "
+                "keep one."
+            )
+        evidence[name] = state
+    return evidence
+
+
+def _split_assignment(model: "Model", text: str) -> tuple[Any, str]:
+    """Split at the first equals sign that ends a variable's name.
+
+    Names and states may hold equals signs too.
+    """
+    if "=" not in text:
+        raise InputError(
+            f"--given is {text!r}; write VARIABLE=STATE, "
+            f"with one of {quoted(model.variables, 40)}."
+        )
+    for i, character in enumerate(text):
+        if character == "=":
+            name = _match_label(text[:i], model.variables)
+            if name in model.domain.index:
+                return name, text[i + 1 :]
+    unknown, _, state = text.partition("=")  # the model will name the mistake
+    return unknown, state
+
+
+def _match_label(text: str, labels: Iterable[Any]) -> Any:
+    """The label written as `text`, at least but for case and outer spaces.
+
+    If there is none, the text itself.
+    """
     from ..io.tables.spelling import key
 
-    written = {str(each): each for each in labels}
-    close = [each for name, each in written.items() if key(name) == key(text)]
-    return written.get(text, close[0] if len(close) == 1 else text)
-
-
-def variables(model: "Model", texts: Texts) -> list[Any]:
-    return [label(text, model.variables) for text in texts or ()]
-
-
-def evidence(model: "Model", texts: Texts) -> dict[Any, Any]:
-    """Names and states may hold equals signs too, so the split is at the first that ends a variable's name."""
-    found: dict[Any, Any] = {}
-    for text in texts or ():
-        splits = [
-            (label(text[:i], model.variables), text[i + 1 :])
-            for i, sign in enumerate(text)
-            if sign == "="
-        ]
-        if not splits:
-            raise InputError(
-                f"--given is {text!r}; write VARIABLE=STATE, with one of {quoted(model.variables, 40)}."
-            )
-        name, state = next(
-            (split for split in splits if split[0] in model.domain.index), splits[0]
-        )
-        state = label(state, model.domain.state_names.get(name, ()))
-        if found.setdefault(name, state) != state:
-            raise InputError(
-                f"--given has both {found[name]!r} and {state!r} for {name!r}; keep one."
-            )
-    return found
+    by_text = {str(label): label for label in labels}
+    if text in by_text:
+        return by_text[text]
+    close = [label for name, label in by_text.items() if key(name) == key(text)]
+    return close[0] if len(close) == 1 else text
