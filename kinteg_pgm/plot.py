@@ -16,59 +16,54 @@ from .model.report import Report
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_MOST_NAMES = 40
-_MOST_KEYS = 10
-_PLAIN: dict[str, Any] = {"parse_math": False}  # a label with dollar signs stays text
+# Past these counts, a picture is too crowded to read.
+_MOST_NAMED_TABLES = 40
+_MOST_HIGHLIGHTED_TABLES = 6
+_MOST_TRACED_VARIABLES = 4
+_MOST_TRACED_DRAWS = 150
+_MOST_STATE_TICKS = 10
+
+_DISTINCT_COLOURS = 10  # those of the "tab10" palette
+_MOST_VECTOR_POINTS = 5000  # more would make a PDF or SVG slow to open
+_SMALLEST_ERROR = 1e-17  # stands for zero on a logarithmic axis
+_CHAIN_SHIFT = 0.12  # in states, so that chains in one state do not hide each other
+_PLAIN_TEXT: dict[str, Any] = {"parse_math": False}  # labels may have dollar signs
 
 
 def overlap_graph(
     kb: KnowledgeBase, cover: Cover | None = None, ax: "Axes | None" = None
 ) -> "Axes":
-    """The tables, joined where they share a variable, and coloured by family."""
+    """Draw the tables, joined where they share a variable, and coloured by family.
+
+    Parameters
+    ----------
+    kb
+        The knowledge base whose tables are the nodes.
+    cover
+        The families to colour by. By default, those of `minimal_cover`.
+    ax
+        The axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     import networkx as nx
 
-    ax, graph, pyplot = _axes(ax), kb.overlap_graph(), _pyplot()
-    families = (
-        minimal_cover(kb).families if cover is None else checked_families(kb, cover)
-    )
-    places = nx.spring_layout(graph, seed=0)
-    nx.draw_networkx_edges(
-        graph,
-        places,
-        ax=ax,
-        edge_color="0.6",
-        alpha=min(1, 30 / (1 + graph.size()) ** 0.75),
-    )
-    few = len(families) <= _MOST_KEYS
-    for i, family in enumerate(families):
-        colour = (
-            pyplot.get_cmap("tab10")(i)
-            if few
-            else pyplot.get_cmap("turbo")(i / len(families))
-        )
-        x, y = np.array([places[j] for j in family]).T
-        ax.scatter(
-            x,
-            y,
-            s=min(200, 10 + 4000 / len(kb)),
-            color=colour,
-            zorder=3,
-            label=f"family {i}",
-        )
-    for j, name in enumerate(kb.names if len(kb) <= _MOST_NAMES else ()):
-        ax.annotate(
-            str(name),
-            places[j],
-            (0, 10),
-            textcoords="offset points",
-            ha="center",
-            fontsize=8,
-            **_PLAIN,
-        )
-    if few:
-        ax.legend(
-            loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, markerscale=0.7
-        )
+    ax = _axes(ax)
+    graph = kb.overlap_graph()
+    if cover is None:
+        families = minimal_cover(kb).families
+    else:
+        families = checked_families(kb, cover)
+
+    positions = nx.spring_layout(graph, seed=0)
+    opacity = min(1, 30 / (1 + graph.size()) ** 0.75)  # fades from about 100 edges
+    nx.draw_networkx_edges(graph, positions, ax=ax, edge_color="0.6", alpha=opacity)
+    _draw_families(ax, families, positions)
+    if len(kb) <= _MOST_NAMED_TABLES:
+        _draw_names(ax, kb.names, positions)
     ax.margins(0.15)
     ax.set_axis_off()
     ax.set_title(f"{len(kb):,} tables in {len(families):,} families")
@@ -76,39 +71,61 @@ def overlap_graph(
 
 
 def fit(model: Model, ax: "Axes | None" = None) -> "Axes":
-    """Every cell as given against the model's. The tables that moved most have colours of their own."""
-    report, ax = _report(model), _axes(ax)
-    kb, given, fitted = report.kb, report.kb.probabilities, report.marginals
+    """Plot every cell as given against the model's.
+
+    The tables that moved most have colours of their own.
+
+    Parameters
+    ----------
+    model
+        From `min_relative_entropy` or `barycenter`.
+    ax
+        The axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
+    report = _report(model)
+    ax = _axes(ax)
+    given = report.kb.probabilities
+    fitted = report.marginals
+
     top = 1.05 * max(given.max(), fitted.max())
     ax.plot([0, top], [0, top], color="0.7", linewidth=1, zorder=1)
-    ax.scatter(
-        given, fitted, s=8, color="0.6", linewidths=0, rasterized=len(given) > 5000
-    )
-    worst = np.argsort(-report.tables["max_error"].to_numpy(), kind="stable")[:6]
-    marks = [
-        ax.scatter(given[span], fitted[span], s=20)
-        for span in (kb.layout.spans[kb.slots[i]] for i in worst)
-    ]
-    for text in ax.legend(
-        marks, [str(kb.names[i]) for i in worst], fontsize=8
-    ).get_texts():
-        text.set(**_PLAIN)
+    rasterized = len(given) > _MOST_VECTOR_POINTS
+    ax.scatter(given, fitted, s=8, color="0.6", linewidths=0, rasterized=rasterized)
+    _highlight_worst_tables(ax, report)
     ax.set(xlabel="given probability", ylabel="the model's", aspect="equal")
     ax.set_title(f"{report.method.capitalize()}: largest error {report.max_error:.2g}")
     return ax
 
 
 def convergence(model: Model, ax: "Axes | None" = None) -> "Axes":
-    """The largest cell error after each of the solver's steps."""
+    """Plot the largest cell error after each of the solver's steps.
+
+    Parameters
+    ----------
+    model
+        From `min_relative_entropy`.
+    ax
+        The axes to draw on. By default, those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     report = _report(model)
     if not len(report.errors):
         raise InputError(
-            "This model was not fitted in steps. Only min_relative_entropy has a history."
+            "This model was not fitted in steps. "
+            "Only min_relative_entropy has a history."
         )
     ax = _axes(ax)
-    ax.semilogy(
-        np.maximum(report.errors, 1e-17), marker=".", label="largest cell error"
-    )
+    errors = np.maximum(report.errors, _SMALLEST_ERROR)
+    ax.semilogy(errors, marker=".", label="largest cell error")
     ax.axhline(report.tol, color="0.5", linestyle="--", label="tolerance")
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set(xlabel="step", ylabel="distance from the solver's targets")
@@ -119,59 +136,122 @@ def convergence(model: Model, ax: "Axes | None" = None) -> "Axes":
 def traces(
     source: Any, variables: Sequence[Label] | None = None, chains: int = 4
 ) -> "list[Axes]":
-    """The states of a few chains over their draws. `source` is a sampler, a model or their diagnostics."""
+    """Plot the states of a few chains over their first draws.
+
+    Parameters
+    ----------
+    source
+        A sampler or a model whose last answer came from chains, or its `Diagnostics`.
+    variables
+        Those to show. By default, the four that mix worst.
+    chains
+        How many chains to show.
+
+    Returns
+    -------
+    list of matplotlib.axes.Axes
+        One for each variable, in a new figure.
+    """
     diagnostics = getattr(source, "diagnostics", source)
     if not isinstance(diagnostics, Diagnostics):
         raise InputError(
-            "There are no chains to show. Run a sampler first; an exact answer has none."
+            "There are no chains to show. "
+            "Run a sampler first; an exact answer has none."
         )
+    if variables is None:
+        variables = _worst_mixing(diagnostics)
     draws = diagnostics.draws
-    if variables is None:  # those that mix worst
-        variables = (
-            diagnostics.table["r_hat"]
-            .groupby(level=0, sort=False)
-            .max()
-            .fillna(0)
-            .nlargest(4)
-            .index.tolist()
-        )
-    if unknown := [name for name in variables if name not in draws]:
+    unknown = [name for name in variables if name not in draws]
+    if unknown:
         raise InputError(
-            f"The chains have no variable {quoted(unknown)}. They have {quoted(draws, 40)}."
+            f"The chains have no variable {quoted(unknown)}. "
+            f"They have {quoted(draws, 40)}."
         )
-    size = (8, 0.6 + 1.6 * len(variables))
-    axes = list(
-        _pyplot().subplots(
-            len(variables),
-            squeeze=False,
-            sharex=True,
-            figsize=size,
-            layout="constrained",
-        )[1][:, 0]
+
+    inches = (8, 0.6 + 1.6 * len(variables))
+    _, grid = _pyplot().subplots(
+        len(variables), squeeze=False, sharex=True, figsize=inches, layout="constrained"
     )
+    axes = list(grid[:, 0])
     for ax, name in zip(axes, variables):
-        shown, states = draws[name][:chains, :150], diagnostics.state_names[name]
-        for chain, offset in zip(shown, np.linspace(-0.12, 0.12, len(shown))):
-            ax.step(range(len(chain)), chain + offset, where="mid", linewidth=0.8)
-        step = 1 + len(states) // 10
-        ax.set_yticks(
-            range(0, len(states), step), list(map(str, states[::step])), **_PLAIN
-        )
-        ax.set_title(str(name), loc="left", fontsize=10, **_PLAIN)
+        shown = draws[name][:chains, :_MOST_TRACED_DRAWS]
+        _draw_chains(ax, shown, diagnostics.state_names[name])
+        ax.set_title(str(name), loc="left", fontsize=10, **_PLAIN_TEXT)
     axes[-1].set_xlabel("draw")
     return axes
 
 
+def _draw_families(
+    ax: "Axes", families: list[list[int]], positions: dict[int, np.ndarray]
+) -> None:
+    few = len(families) <= _DISTINCT_COLOURS
+    palette = _pyplot().get_cmap("tab10" if few else "turbo")
+    area = min(200, 10 + 4000 / len(positions))  # shrinks from about 20 tables
+    for i, family in enumerate(families):
+        colour = palette(i if few else i / len(families))
+        x, y = np.array([positions[j] for j in family]).T
+        ax.scatter(x, y, s=area, color=colour, zorder=3, label=f"family {i}")
+    if few:
+        ax.legend(
+            loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, markerscale=0.7
+        )
+
+
+def _draw_names(
+    ax: "Axes", names: Sequence[Label], positions: dict[int, Any]
+) -> None:
+    for j, name in enumerate(names):
+        ax.annotate(
+            str(name),
+            positions[j],
+            xytext=(0, 10),
+            textcoords="offset points",
+            ha="center",
+            fontsize=8,
+            **_PLAIN_TEXT,
+        )
+
+
+def _highlight_worst_tables(ax: "Axes", report: Report) -> None:
+    kb = report.kb
+    errors = report.tables["max_error"].to_numpy()
+    worst = np.argsort(-errors, kind="stable")[:_MOST_HIGHLIGHTED_TABLES]
+    marks = []
+    for i in worst:
+        cells = kb.layout.spans[kb.slots[i]]
+        marks.append(ax.scatter(kb.probabilities[cells], report.marginals[cells], s=20))
+    legend = ax.legend(marks, [str(kb.names[i]) for i in worst], fontsize=8)
+    for text in legend.get_texts():
+        text.set(**_PLAIN_TEXT)
+
+
+def _worst_mixing(diagnostics: Diagnostics) -> list[Label]:
+    r_hat = diagnostics.table["r_hat"].groupby(level=0, sort=False).max()
+    return r_hat.fillna(0).nlargest(_MOST_TRACED_VARIABLES).index.tolist()
+
+
+def _draw_chains(ax: "Axes", chains: np.ndarray, states: Sequence[Label]) -> None:
+    shifts = np.linspace(-_CHAIN_SHIFT, _CHAIN_SHIFT, len(chains))
+    for chain, shift in zip(chains, shifts):
+        ax.step(range(len(chain)), chain + shift, where="mid", linewidth=0.8)
+    ticks = range(0, len(states), 1 + len(states) // _MOST_STATE_TICKS)
+    ax.set_yticks(ticks, [str(states[tick]) for tick in ticks], **_PLAIN_TEXT)
+
+
 def _report(model: Model) -> Report:
-    if (report := getattr(model, "report", None)) is None:
+    report = getattr(model, "report", None)
+    if report is None:
         raise InputError(
-            "Expected a model that was made from tables, by min_relative_entropy or barycenter."
+            "Expected a model that was made from tables, "
+            "by min_relative_entropy or barycenter."
         )
     return report
 
 
 def _axes(ax: "Axes | None") -> "Axes":
-    return ax or _pyplot().subplots(layout="constrained")[1]
+    if ax is None:
+        _, ax = _pyplot().subplots(layout="constrained")
+    return ax
 
 
 def _pyplot() -> Any:
