@@ -197,9 +197,7 @@ def _draw_families(
         )
 
 
-def _draw_names(
-    ax: "Axes", names: Sequence[Label], positions: dict[int, Any]
-) -> None:
+def _draw_names(ax: "Axes", names: Sequence[Label], positions: dict[int, Any]) -> None:
     for j, name in enumerate(names):
         ax.annotate(
             str(name),

@@ -32,9 +32,12 @@ DataVariable = Annotated[
 ]
 Shape = Annotated[str | None, vector_option("The grid's size. [default: the image's]")]
 Origin = Annotated[
-    str | None, vector_option("The centre of the grid's first cell. [default: the image's]")
+    str | None,
+    vector_option("The centre of the grid's first cell. [default: the image's]"),
 ]
-Spacing = Annotated[str | None, vector_option("The size of a cell. [default: the image's]")]
+Spacing = Annotated[
+    str | None, vector_option("The size of a cell. [default: the image's]")
+]
 Proportion = Annotated[
     Texts,
     typer.Option(

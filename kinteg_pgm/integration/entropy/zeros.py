@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.errors import InfeasibleError
+from ...core.errors import InfeasibleError, option
 from ...core.zeros import IMPOSSIBLE, Zeros
 from ...inference import exact
 from ...knowledge.base import KnowledgeBase
@@ -54,4 +54,5 @@ def _describe(kb: KnowledgeBase, tables: list[int]) -> str:
 def _remedy(kb: KnowledgeBase, tables: list[int]) -> str:
     if min(tables) >= len(kb):
         return "The prior's zeros always hold: give it some mass there, or correct the table."
-    return 'If those zeros only mean that no case was seen, pass zeros="relax".'
+    relax = option("zeros", "relax")
+    return f"If those zeros only mean that no case was seen, pass {relax}."
