@@ -8,7 +8,10 @@ from numbers import Integral
 from typing import Any
 
 MAX_CELLS = 100_000_000
-"""The most cells that one table, or all tables of a knowledge base together, may have."""
+"""The most cells of one table, or of all tables together: 800 MB for each copy."""
+
+_LONGEST_NUMBER = 10**15  # a larger one is clearer as a power of ten
+_DIGITS_PER_BIT = 0.30102  # just under log10(2), so that "over" stays true
 
 _on_command_line = threading.Event()
 
@@ -30,7 +33,17 @@ class TooLargeError(KintegError):
 
 
 class ConvergenceError(KintegError):
-    """The tolerance was missed. `model` is the best fit so far; `diagnostics` describes the chains."""
+    """The tolerance was missed.
+
+    Parameters
+    ----------
+    message : str
+        What was missed, and the remedy.
+    model : Model, optional
+        The best fit so far, if a fit failed. It is kept as an attribute.
+    diagnostics : Diagnostics, optional
+        What the chains did, if they failed. It is kept as an attribute.
+    """
 
     def __init__(
         self, message: str, model: Any = None, diagnostics: Any = None
@@ -61,28 +74,26 @@ def command_line() -> Iterator[None]:
 def quoted(items: Iterable[object], most: int = 12) -> str:
     """The first few items, for a message."""
     shown = [repr(item) for item in islice(items, most + 1)]
-    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+    if len(shown) > most:
+        shown[most] = "..."
+    return ", ".join(shown)
 
 
 def check_cells(cells: int, what: str, remedy: str, limit: int = MAX_CELLS) -> None:
-    """Refuse an array before it is allocated. `cells` must be a Python int, which cannot overflow."""
+    """Refuse an array before it is allocated.
+
+    `cells` must be a Python int, which cannot overflow.
+    """
     if cells > limit:
-        size = (
-            f"{cells:,}"
-            if cells < 10**15
-            else f"over 10^{int((cells.bit_length() - 1) * 0.30102)}"
-        )
         raise TooLargeError(
-            f"{what} would have {size} cells, and the limit is {limit:,}. {remedy}"
+            f"{what} would have {_size(cells)} cells, and the limit is {limit:,}. "
+            f"{remedy}"
         )
 
 
 def check_count(name: str, value: Any, least: int = 0) -> int:
-    """An argument that must be a whole number."""
-    whole = isinstance(value, Integral) or (
-        isinstance(value, float) and value.is_integer()
-    )
-    if isinstance(value, bool) or not whole or int(value) < least:
+    """An argument that must be a whole number. A float such as 1e6 is one."""
+    if not _is_whole(value) or int(value) < least:
         raise InputError(
             f"{name} is {value!r}; give a whole number of at least {least}."
         )
@@ -93,3 +104,16 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """An argument that must be one of a few words."""
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}; choose one of {quoted(choices)}.")
+
+
+def _is_whole(value: Any) -> bool:
+    if isinstance(value, float):
+        return value.is_integer()
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _size(cells: int) -> str:
+    if cells < _LONGEST_NUMBER:
+        return f"{cells:,}"
+    exponent = int((cells.bit_length() - 1) * _DIGITS_PER_BIT)
+    return f"over 10^{exponent}"

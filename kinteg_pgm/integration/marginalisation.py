@@ -1,9 +1,10 @@
-"""The event index and the marginalisation matrix of Li and Deutsch (section 4), in the paper's order."""
+"""Li and Deutsch's event index and marginalisation matrix (4), in the paper's order."""
 
 import math
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,9 +13,19 @@ from ..core.errors import InputError, check_cells, check_count
 
 
 def event_index(outcomes: Sequence[int], states: int | Sequence[int]) -> int:
-    """Equation 8: an event's place among all events, with outcomes and places counted from 1.
+    """An event's place among all events (Li and Deutsch, equation 8).
 
-    The first variable runs fastest. `states` is the number of states of every variable, or of each.
+    Parameters
+    ----------
+    outcomes : sequence of int
+        Each variable's state, counted from 1.
+    states : int or sequence of int
+        The number of states of every variable, or of each.
+
+    Returns
+    -------
+    int
+        The place, counted from 1. The first variable runs fastest.
 
     Examples
     --------
@@ -22,13 +33,17 @@ def event_index(outcomes: Sequence[int], states: int | Sequence[int]) -> int:
     4
     """
     cards = _cards(len(outcomes), states)
-    if not all(
-        isinstance(k, Integral) and 1 <= k <= card for k, card in zip(outcomes, cards)
-    ):
-        raise InputError(
-            f"The outcomes are {list(outcomes)}; each must be from 1 to its number of states, {cards}."
-        )
-    return 1 + sum((int(k) - 1) * math.prod(cards[:v]) for v, k in enumerate(outcomes))
+    index = 1
+    stride = 1
+    for outcome, card in zip(outcomes, cards):
+        if not (isinstance(outcome, Integral) and 1 <= outcome <= card):
+            raise InputError(
+                f"The outcomes are {list(outcomes)}; each must be from 1 to its "
+                f"number of states, {cards}."
+            )
+        index += (int(outcome) - 1) * stride
+        stride *= card
+    return index
 
 
 def marginalisation_matrix(
@@ -36,53 +51,80 @@ def marginalisation_matrix(
     states: int | Sequence[int],
     scopes: int | Iterable[Sequence[int]] = 2,
 ) -> sparse.csr_array:
-    """The matrix of equation 1, which takes a joint distribution to its marginals.
+    """The matrix that takes a joint to its marginals (Li and Deutsch, equation 1).
 
-    Column `event_index(event) - 1` belongs to an event. Rows run through `scopes` (an order, or tuples of
-    variables counted from 0), and within each through its events in the same order.
+    Parameters
+    ----------
+    variables : int
+        The number of variables.
+    states : int or sequence of int
+        The number of states of every variable, or of each.
+    scopes : int or list of tuples, default 2
+        An order, for all sets of that many variables, or each marginal's variables,
+        counted from 0.
+
+    Returns
+    -------
+    scipy.sparse.csr_array
+        Column `event_index(event) - 1` belongs to an event. The rows run through
+        `scopes`, and within each through its own events in the same order.
 
     Examples
     --------
     >>> marginalisation_matrix(5, 3, 2).shape
     (90, 243)
     """
-    cards = _cards(variables := check_count("variables", variables, 1), states)
+    variables = check_count("variables", variables, least=1)
+    cards = _cards(variables, states)
     events = math.prod(cards)
-    if isinstance(scopes, Integral):
-        check_cells(
-            math.comb(variables, check_count("scopes", scopes, 1)) * events, *_TOO_LARGE
-        )
-        scopes = combinations(range(variables), int(scopes))
-    listed = [list(scope) for scope in scopes]  # type: ignore[union-attr]
-    if not listed or not all(
-        s and len(set(s)) == len(s) and set(s) <= set(range(variables)) for s in listed
-    ):
-        raise InputError(
-            f"Give an order up to {variables}, or scopes of distinct variables from 0 to {variables - 1}."
-        )
-    check_cells(len(listed) * events, *_TOO_LARGE)
-    outcomes, blocks = np.unravel_index(np.arange(events), cards, order="F"), []
-    for scope in listed:
-        shape = [cards[v] for v in scope]
-        rows = np.ravel_multi_index([outcomes[v] for v in scope], shape, order="F")
-        blocks.append(
-            sparse.csr_array(
-                (np.ones(events), (rows, np.arange(events))), (math.prod(shape), events)
-            )
-        )
+    listed = _checked_scopes(scopes, variables, events)
+    outcomes = np.unravel_index(np.arange(events), cards, order="F")
+    blocks = [_block(scope, cards, outcomes) for scope in listed]
     return sparse.vstack(blocks, format="csr")
 
 
-_TOO_LARGE = (
-    "The matrix's non-zero part",
-    "min_relative_entropy does not need this matrix.",
-)
+def _block(
+    scope: list[int], cards: list[int], outcomes: Sequence[np.ndarray]
+) -> sparse.csr_array:
+    """One marginal's rows: each event has a 1 in the row of its cell."""
+    shape = [cards[v] for v in scope]
+    rows = np.ravel_multi_index([outcomes[v] for v in scope], shape, order="F")
+    events = len(rows)
+    entries = (np.ones(events), (rows, np.arange(events)))
+    return sparse.csr_array(entries, shape=(math.prod(shape), events))
+
+
+def _checked_scopes(scopes: Any, variables: int, events: int) -> list[list[int]]:
+    if isinstance(scopes, Integral):
+        order = check_count("scopes", scopes, least=1)
+        _check_entries(math.comb(variables, order) * events)  # before they are listed
+        scopes = combinations(range(variables), order)
+    listed = [list(scope) for scope in scopes]
+    if not listed or not all(_is_scope(scope, variables) for scope in listed):
+        raise InputError(
+            f"Give an order up to {variables}, or scopes of distinct variables from 0 "
+            f"to {variables - 1}."
+        )
+    _check_entries(len(listed) * events)
+    return listed
+
+
+def _is_scope(scope: list[int], variables: int) -> bool:
+    distinct = set(scope)
+    return 0 < len(distinct) == len(scope) and distinct <= set(range(variables))
+
+
+def _check_entries(entries: int) -> None:
+    remedy = "min_relative_entropy does not need this matrix."
+    check_cells(entries, "The matrix's non-zero part", remedy)
 
 
 def _cards(variables: int, states: int | Sequence[int]) -> list[int]:
+    """Each variable's number of states."""
     cards = list(states) if isinstance(states, Iterable) else [states] * variables
     if len(cards) != variables:
         raise InputError(
-            f"states lists {len(cards)} numbers for {variables} variables; give one for each."
+            f"states lists {len(cards)} numbers for {variables} variables; "
+            "give one for each."
         )
-    return [check_count("states", card, 1) for card in cards]
+    return [check_count("states", card, least=1) for card in cards]

@@ -9,6 +9,8 @@ from ..core.layout import Layout
 from ..core.regions import Regions
 from .domain import Domain, Label
 
+Array = np.ndarray
+
 _COLUMNS = [
     "table",
     "other",
@@ -18,50 +20,64 @@ _COLUMNS = [
     "other_probability",
     "difference",
 ]
+_DIGITS = 14  # round-off beyond these must not decide between equal differences
 
 
 def find_conflicts(
     domain: Domain,
     layout: Layout,
-    probabilities: np.ndarray,
+    probabilities: Array,
     names: Sequence[Label],
     tol: float,
 ) -> pd.DataFrame:
-    """For each table and each set of variables that it shares, the table and cell that are furthest from it."""
+    """For each table and set of shared variables, the table and cell furthest off."""
     regions = Regions(layout)
-    if not len(regions.links):
+    links = regions.links  # a link is one table's margin on one shared set
+    if not len(links):
         return pd.DataFrame(columns=_COLUMNS)
-    links, margins, shared = (
-        regions.links,
-        regions.margins(probabilities),
-        regions.region_cells,
-    )
-    # The furthest margin on a cell is the least or the greatest, so no pairs are compared.
-    ranked = np.lexsort((margins, shared))
-    ends = np.cumsum(np.bincount(shared))
-    least, greatest = ranked[np.r_[0, ends[:-1]]][shared], ranked[ends - 1][shared]
-    furthest = np.where(
-        margins - margins[least] > margins[greatest] - margins, least, greatest
-    )
-    gaps = np.abs(margins - margins[furthest]).round(14)
-    owners = links.per_cell(regions.table_of_link)
-    worst = np.lexsort((-gaps, links.per_cell(np.arange(len(links)))))[
-        links.offsets[:-1]
-    ]
+    margins = regions.margins(probabilities)
+    furthest = _furthest(margins, regions.region_cells)
+    gaps = np.abs(margins - margins[furthest]).round(_DIGITS)
+    table_of_cell = links.per_cell(regions.table_of_link)
+
     rows = {}
-    for cell in worst[np.argsort(-gaps[worst], kind="stable")][
-        : np.count_nonzero(gaps[worst] > tol)
-    ]:
-        a, b = sorted([cell, furthest[cell]], key=owners.__getitem__)
-        if (owners[a], owners[b]) not in rows:
-            states = domain.decode(links.cell(cell)[1])
-            where = (tuple(states), tuple(states.values()))
-            rows[owners[a], owners[b]] = (
-                names[owners[a]],
-                names[owners[b]],
-                *where,
-                margins[a],
-                margins[b],
-                gaps[cell],
-            )
+    for cell in _worst_cells(links, gaps, tol):
+        first, second = sorted([cell, furthest[cell]], key=table_of_cell.__getitem__)
+        table = table_of_cell[first]
+        other = table_of_cell[second]
+        if (table, other) in rows:  # already listed, with a larger difference
+            continue
+        _, states = links.cell(cell)
+        labels = domain.decode(states)
+        rows[table, other] = (
+            names[table],
+            names[other],
+            tuple(labels),
+            tuple(labels.values()),
+            margins[first],
+            margins[second],
+            gaps[cell],
+        )
     return pd.DataFrame(list(rows.values()), columns=_COLUMNS)
+
+
+def _furthest(margins: Array, groups: Array) -> Array:
+    """For each margin, the index of the one in its group that differs most from it.
+
+    That is the group's least or its greatest, so no pairs are compared.
+    """
+    ranked = np.lexsort((margins, groups))
+    sizes = np.bincount(groups)
+    ends = np.cumsum(sizes)
+    least = ranked[ends - sizes][groups]
+    greatest = ranked[ends - 1][groups]
+    least_is_further = margins - margins[least] > margins[greatest] - margins
+    return np.where(least_is_further, least, greatest)
+
+
+def _worst_cells(links: Layout, gaps: Array, tol: float) -> Array:
+    """Each link's cell with the largest gap, if that is over `tol`, largest first."""
+    link_of_cell = links.per_cell(np.arange(len(links)))
+    worst = np.lexsort((-gaps, link_of_cell))[links.offsets[:-1]]
+    worst = worst[gaps[worst] > tol]
+    return worst[np.argsort(-gaps[worst], kind="stable")]

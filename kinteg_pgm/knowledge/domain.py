@@ -1,4 +1,4 @@
-"""Variables and their labelled states, and the integers that stand for them in the engines."""
+"""Variables and their labelled states, and the integers that stand for them."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -17,12 +17,36 @@ if TYPE_CHECKING:
 
 Label = Hashable
 
+MOST_CHOICES = 40  # in a message that lists the valid names or labels
+_MOST_LABELS_SHOWN = 6  # of each variable in an overview, to fit a line
+_ROWS_WORTH_THREADS = 100_000  # shorter columns take less time than handing them over
+_NEVER_MISSING = (str, int, tuple)  # these skip pd.isna, which is slow
+_UNKNOWN = -1  # the code of a label that is no state
+
 
 class Domain:
     """The variables of a model and the states of each.
 
-    Users see both in the order that they gave. The integers follow the sorted labels instead, so that no
-    result depends on that order.
+    Users see both in the order that they gave. The integers follow the sorted labels
+    instead, so that no result depends on that order.
+
+    Parameters
+    ----------
+    state_names : dict
+        Each variable's states, with both in the order to show.
+    numbered : dict, optional
+        The same in the order of the integers, where that is already fixed.
+
+    Attributes
+    ----------
+    names, index
+        The name of each variable's number, and the number of each name.
+    labels, codes
+        For each variable, the label of each code, and the code of each label.
+    cards
+        For each variable, how many states it has.
+    shown
+        For each variable, its codes in the order to show.
     """
 
     def __init__(
@@ -30,106 +54,84 @@ class Domain:
         state_names: Mapping[Label, Sequence[Label]],
         numbered: Mapping | None = None,
     ) -> None:
-        """`numbered` lists the variables and their states in the integers' order, where that is already fixed."""
         self.state_names = {name: tuple(states) for name, states in state_names.items()}
         for name, states in self.state_names.items():
-            if any(
-                type(label) not in (str, int, tuple) and pd.isna(label)
-                for label in states
-            ):
-                raise InputError(
-                    f"Variable {name!r} has a missing label among {quoted(states)}. Name that state."
-                )
-        numbered = numbered or {
-            name: _sorted(state_names[name]) for name in _sorted(state_names)
-        }
-        self.names, self.labels = tuple(numbered), list(numbered.values())
+            _check_not_missing(name, states)
+        if not numbered:
+            names = _sorted(state_names)
+            numbered = {name: _sorted(state_names[name]) for name in names}
+        self.names = tuple(numbered)
         self.index = {name: v for v, name in enumerate(self.names)}
+        self.labels = list(numbered.values())
         self.codes = [
             {label: code for code, label in enumerate(labels)} for labels in self.labels
         ]
         self.cards = tuple(map(len, self.labels))
-        # For each variable, its codes in the order shown.
         self.shown = [
-            [codes[s] for s in self.state_names[name]]
+            [codes[label] for label in self.state_names[name]]
             for name, codes in zip(self.names, self.codes)
         ]
 
+    # From labels to integers
+
     def variable(self, name: Label) -> int:
-        if not isinstance(name, Hashable) or name not in self.index:
+        """The number of a variable that a user named."""
+        try:
+            return self.index[name]
+        except (KeyError, TypeError):
             raise InputError(
-                f"There is no variable {name!r}. The variables are {quoted(self.state_names, 40)}."
-            )
-        return self.index[name]
+                f"There is no variable {name!r}. "
+                f"The variables are {quoted(self.state_names, MOST_CHOICES)}."
+            ) from None
 
     def state(self, v: int, label: Label) -> int:
-        if not isinstance(label, Hashable) or label not in self.codes[v]:
+        """The code of a state that a user named."""
+        try:
+            return self.codes[v][label]
+        except (KeyError, TypeError):
             name = self.names[v]
             raise InputError(
-                f"Variable {name!r} has no state {label!r}. Its states are {quoted(self.state_names[name], 40)}."
-            )
-        return self.codes[v][label]
+                f"Variable {name!r} has no state {label!r}. "
+                f"Its states are {quoted(self.state_names[name], MOST_CHOICES)}."
+            ) from None
+
+    def numbers_of(self, names: Iterable[Label]) -> tuple[int, ...]:
+        """The numbers of variables that are known to exist."""
+        return tuple([self.index[name] for name in names])
 
     def evidence(self, evidence: Mapping[Label, Label] | None) -> dict[int, int]:
+        """A user's evidence as codes, in the order of the variables' numbers."""
         if evidence is None:
             return {}
-        if not isinstance(evidence, Mapping | pd.Series):
+        if not isinstance(evidence, (dict, Mapping, pd.Series)):  # dict is quickest
             raise InputError(
                 f"evidence is {evidence!r}; give a dict such as {{variable: state}}."
             )
-        observed = {self.variable(name): label for name, label in evidence.items()}
-        return {v: self.state(v, observed[v]) for v in sorted(observed)}
+        labels = {self.variable(name): label for name, label in evidence.items()}
+        return {v: self.state(v, labels[v]) for v in sorted(labels)}
 
     def variables(self, names: Any, observed: Iterable[int] = ()) -> list[int]:
-        """The variables of a query, in the order asked. One name stands for a list of one."""
-        alone = isinstance(names, str) or not isinstance(names, Iterable)
-        if alone or (
-            isinstance(names, tuple)
-            and all(isinstance(n, Hashable) for n in names)
-            and names in self.index
-        ):
+        """The variables of a query, in the order asked. One name may stand alone."""
+        if self._is_one_name(names):
             names = [names]
         asked = [self.variable(name) for name in names]
-        if not asked or len(set(asked)) < len(asked):
+        distinct = set(asked)
+        if not asked or len(distinct) < len(asked):
             raise InputError(
-                f"The variables asked for are [{self.describe(asked)}]; name each once, and at least one."
+                f"The variables asked for are [{self.describe(asked)}]; "
+                "name each once, and at least one."
             )
-        if both := sorted(set(asked).intersection(observed)):
+        both = distinct.intersection(observed)
+        if both:
             raise InputError(
-                f"{self.describe(both)} is both asked for and given as evidence; drop it from one."
+                f"{self.describe(sorted(both))} is both asked for and given as "
+                "evidence; drop it from one."
             )
         return asked
 
     def unobserved(self, observed: Mapping[int, int]) -> list[int]:
         """The variables without evidence, in the order shown."""
-        return [
-            v for name in self.state_names if (v := self.index[name]) not in observed
-        ]
-
-    def names_of(self, variables: Iterable[int]) -> tuple[Label, ...]:
-        return tuple([self.names[v] for v in variables])
-
-    def numbers_of(self, names: Iterable[Label]) -> tuple[int, ...]:
-        return tuple([self.index[name] for name in names])
-
-    def describe(self, variables: Iterable[int]) -> str:
-        return quoted(self.names[v] for v in variables)
-
-    def describe_cell(self, states: Mapping[int, int]) -> str:
-        return ", ".join(
-            f"{name}={label!r}" for name, label in self.decode(states).items()
-        )
-
-    def overview(self) -> pd.DataFrame:
-        rows = [
-            (len(states), quoted(states, 6)) for states in self.state_names.values()
-        ]
-        return pd.DataFrame(
-            rows, label_index(self.state_names).rename("variable"), ["states", "labels"]
-        )
-
-    def decode(self, states: Mapping[int, int]) -> dict[Label, Label]:
-        return {self.names[v]: self.labels[v][state] for v, state in states.items()}
+        return [v for v in self.numbers_of(self.state_names) if v not in observed]
 
     def align(
         self,
@@ -138,115 +140,156 @@ class Domain:
         values: np.ndarray,
     ) -> tuple[Scope, np.ndarray]:
         """A labelled table in the engines' order. A state that it lacks gets zeros."""
-        axes = [self.index[name] for name in variables]
+        axes = self.numbers_of(variables)
         if any(tuple(labels) != self.labels[v] for v, labels in zip(axes, states)):
-            shape = [self.cards[v] for v in axes]
-            check_cells(
-                math.prod(shape),
-                f"The table over {quoted(variables)}",
-                "Declare fewer states.",
-            )
-            full = np.zeros(shape)
-            full[
-                np.ix_(
-                    *(
-                        [self.state(v, s) for s in labels]
-                        for v, labels in zip(axes, states)
-                    )
-                )
-            ] = values
-            values = full
+            values = self._by_code(axes, states, values)
         order = sorted(range(len(axes)), key=axes.__getitem__)
-        return tuple([axes[i] for i in order]), values.transpose(order)
+        return tuple(sorted(axes)), values.transpose(order)
+
+    def encode(self, frame: pd.DataFrame, variables: Iterable[int]) -> np.ndarray:
+        """Some columns of labels as codes, [variable, row].
+
+        A missing value gets the code after the variable's last, and so does every
+        row of the other variables.
+        """
+        missing = np.array(self.cards, code_type(self.cards))
+        columns = np.repeat(missing[:, None], len(frame), axis=1)
+
+        def fill(v: int) -> None:
+            places, labels = factorize(column(frame, self.names[v]))
+            codes = [self.codes[v].get(label, _UNKNOWN) for label in labels]
+            if _UNKNOWN in codes:
+                self._check_used_labels(v, places, labels)
+            # The place of a missing value is -1, which wraps round to the last entry.
+            lookup = np.array([*codes, self.cards[v]]).astype(columns.dtype)
+            lookup.take(places, out=columns[v], mode="wrap")
+
+        on_threads(fill, list(variables), threads_for(frame))
+        return columns
+
+    @staticmethod
+    def distinct(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The distinct rows of [variable, row], which each row is, and their counts."""
+        rows = np.ascontiguousarray(columns.T)
+        as_bytes = rows.view(f"V{rows.itemsize * len(columns)}")  # far quicker to sort
+        _, firsts, inverse, repeats = np.unique(
+            as_bytes, return_index=True, return_inverse=True, return_counts=True
+        )
+        return columns.take(firsts, axis=1), inverse.ravel(), repeats.astype(float)
+
+    # From integers to labels
+
+    def names_of(self, variables: Iterable[int]) -> tuple[Label, ...]:
+        """The names of some variables."""
+        return tuple([self.names[v] for v in variables])
+
+    def decode(self, states: Mapping[int, int]) -> dict[Label, Label]:
+        """The label of each variable's code, by name."""
+        return {self.names[v]: self.labels[v][code] for v, code in states.items()}
+
+    def describe(self, variables: Iterable[int]) -> str:
+        """Some variables, for a message."""
+        return quoted(self.names[v] for v in variables)
+
+    def describe_cell(self, states: Mapping[int, int]) -> str:
+        """A state of some variables, for a message."""
+        labels = self.decode(states)
+        return ", ".join(f"{name}={label!r}" for name, label in labels.items())
+
+    def overview(self) -> pd.DataFrame:
+        """For each variable, how many states it has, and the first of them."""
+        rows = [
+            (len(states), quoted(states, _MOST_LABELS_SHOWN))
+            for states in self.state_names.values()
+        ]
+        index = label_index(self.state_names).rename("variable")
+        return pd.DataFrame(rows, index, ["states", "labels"])
 
     def arranged(self, variables: Sequence[int], table: np.ndarray) -> np.ndarray:
-        """A copy of an engine's table, with axes in the order of `variables` and states in the order shown."""
+        """A copy of an engine's table, with axes as listed and states as shown."""
         scope = sorted(variables)
-        table = table.reshape([self.cards[v] for v in scope]).transpose(
-            [scope.index(v) for v in variables]
-        )
+        table = table.reshape([self.cards[v] for v in scope])
+        table = table.transpose([scope.index(v) for v in variables])
         for axis, v in enumerate(variables):
             table = table.take(self.shown[v], axis)
         return table
 
     def factor(self, variables: Sequence[int], table: np.ndarray) -> "DiscreteFactor":
-        from pgmpy.factors.discrete import (
-            DiscreteFactor,  # takes a second, which the command avoids
-        )
+        """An engine's table as a pgmpy factor."""
+        # Importing pgmpy takes a second, which the command avoids.
+        from pgmpy.factors.discrete import DiscreteFactor
 
         names = [self.names[v] for v in variables]
         values = self.arranged(variables, table)
-        return DiscreteFactor(
-            names,
-            values.shape,
-            values,
-            {name: list(self.state_names[name]) for name in names},
-        )
+        states = {name: list(self.state_names[name]) for name in names}
+        return DiscreteFactor(names, values.shape, values, states)
 
     def series(self, variables: Sequence[int], table: np.ndarray) -> pd.Series:
+        """An engine's table as a Series, with an index level for each variable."""
         names = [self.names[v] for v in variables]
         levels = [label_index(self.state_names[name]) for name in names]
-        index = (
-            pd.MultiIndex.from_product(levels, names=names)
-            if len(names) > 1
-            else levels[0].rename(names[0])
-        )
-        return pd.Series(
-            self.arranged(variables, table).ravel(), index, name="probability"
-        )
+        if len(names) > 1:
+            index = pd.MultiIndex.from_product(levels, names=names)
+        else:
+            index = levels[0].rename(names[0])
+        values = self.arranged(variables, table).ravel()
+        return pd.Series(values, index, name="probability")
 
     @building()
     def frame(self, columns: np.ndarray) -> pd.DataFrame:
         """Rows given as [variable, row], as categorical columns."""
-        types: dict[
-            tuple, pd.CategoricalDtype
-        ] = {}  # building one costs more than filling its column
+        # Making a dtype costs more than filling its column, so variables share them.
+        dtypes: dict[tuple, pd.CategoricalDtype] = {}
         data = []
         for name, states in self.state_names.items():
-            v, key = self.index[name], (states, tuple(map(type, states)))
-            if key not in types:
-                types[key] = pd.CategoricalDtype(label_index(states))
-            places = np.argsort(self.shown[v]).astype(
-                np.int8 if len(states) < 127 else np.int32
-            )
-            data.append(
-                pd.Categorical.from_codes(
-                    places.take(columns[v]), dtype=types[key], validate=False
-                )
-            )
+            key = (states, tuple(map(type, states)))  # as 1 == 1.0 == True
+            if key not in dtypes:
+                dtypes[key] = pd.CategoricalDtype(label_index(states))
+            v = self.index[name]
+            data.append(self._categorical(v, columns[v], dtypes[key]))
         frame = pd.DataFrame(dict(enumerate(data)), copy=False)
         return frame.set_axis(label_index(self.state_names), axis=1)
 
-    def encode(self, frame: pd.DataFrame, variables: Iterable[int]) -> np.ndarray:
-        """Labels as codes, [variable, row]. A missing value gets the number of the variable's states."""
-        columns = np.repeat(
-            np.array(self.cards, code_type(self.cards))[:, None], len(frame), axis=1
+    def _is_one_name(self, names: Any) -> bool:
+        """Text is one name, and so is a tuple if a variable is called that."""
+        if isinstance(names, tuple):
+            return all(isinstance(n, Hashable) for n in names) and names in self.index
+        return isinstance(names, str) or not isinstance(names, Iterable)
+
+    def _by_code(
+        self,
+        axes: Sequence[int],
+        states: Sequence[Sequence[Label]],
+        values: np.ndarray,
+    ) -> np.ndarray:
+        """A table with all the states of each axis, in the order of their codes."""
+        shape = [self.cards[v] for v in axes]
+        what = f"The table over {self.describe(axes)}"
+        check_cells(math.prod(shape), what, "Declare fewer states.")
+        codes = [
+            [self.state(v, label) for label in labels]
+            for v, labels in zip(axes, states)
+        ]
+        full = np.zeros(shape)
+        full[np.ix_(*codes)] = values
+        return full
+
+    def _check_used_labels(
+        self, v: int, places: np.ndarray, labels: list[Label]
+    ) -> None:
+        """Refuse a label that is no state, unless it is only an unused category."""
+        for place in np.flatnonzero(np.bincount(places[places >= 0])):
+            self.state(v, labels[place])
+
+    def _categorical(
+        self, v: int, codes: np.ndarray, dtype: pd.CategoricalDtype
+    ) -> pd.Categorical:
+        # pandas stores int8 where that is enough, and would copy any other type.
+        small = self.cards[v] < np.iinfo(np.int8).max
+        places = np.argsort(self.shown[v]).astype(np.int8 if small else np.int32)
+        return pd.Categorical.from_codes(
+            places.take(codes), dtype=dtype, validate=False
         )
-
-        def fill(v: int) -> None:
-            found, labels = factorize(column(frame, self.names[v]))
-            known = [self.codes[v].get(label, -1) for label in labels]
-            for place in (
-                np.unique(found[np.isin(found, np.flatnonzero(np.less(known, 0)))])
-                if -1 in known
-                else ()
-            ):
-                self.state(v, labels[place])  # raises; an unused category is no error
-            np.array([*known, self.cards[v]]).astype(columns.dtype).take(
-                found, out=columns[v], mode="wrap"
-            )
-
-        on_threads(fill, list(variables), -1 if len(frame) > 100_000 else 1)
-        return columns
-
-    @staticmethod
-    def distinct(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The distinct rows of [variable, row], which of them each row is, and how often each occurs."""
-        rows = np.ascontiguousarray(columns.T)
-        _, firsts, inverse, repeats = np.unique(
-            rows.view(f"V{rows.itemsize * len(columns)}"), True, True, True
-        )
-        return columns.take(firsts, axis=1), inverse.ravel(), repeats.astype(float)
 
 
 class Labelled:
@@ -256,28 +299,32 @@ class Labelled:
 
     @property
     def variables(self) -> list[Label]:
+        """The names of the variables, in the order in which they were first given."""
         return list(self.domain.state_names)
 
     @property
     def state_names(self) -> dict[Label, list[Label]]:
+        """Each variable's states, in the order in which results show them."""
         return {name: list(states) for name, states in self.domain.state_names.items()}
 
 
 def label_index(labels: Iterable[Label]) -> pd.Index:
-    """An index that keeps each label as it is: tuples stay tuples, and 1 beside 2.5 stays whole."""
+    """An index of labels as they are: tuples stay tuples, and 1 beside 2.5 stays 1."""
     labels = list(labels)
     mixed = len(set(map(type, labels))) > 1
     return pd.Index(labels, dtype=object if mixed else None, tupleize_cols=False)
 
 
 def column(frame: pd.DataFrame, name: Label) -> pd.Series:
+    """The one column of a user's records that has this name."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
             f"Expected a DataFrame of records, not a {type(frame).__name__}."
         )
     if name not in frame.columns:
         raise InputError(
-            f"The data has no column {name!r}. Its columns are {quoted(frame.columns, 40)}."
+            f"The data has no column {name!r}. "
+            f"Its columns are {quoted(frame.columns, MOST_CHOICES)}."
         )
     place = frame.columns.get_loc(name)
     if not isinstance(place, int):
@@ -287,26 +334,32 @@ def column(frame: pd.DataFrame, name: Label) -> pd.Series:
     return frame.iloc[:, place]
 
 
+def threads_for(frame: pd.DataFrame) -> int:
+    """The `n_jobs` for work on each column of some records."""
+    return -1 if len(frame) > _ROWS_WORTH_THREADS else 1
+
+
 def factorize(values: pd.Series | pd.Index) -> tuple[np.ndarray, list[Label]]:
-    """Each value's place among the labels (-1 if missing), and the labels: categories, or as first seen."""
+    """Each value's place among the labels, or -1 if it is missing, and the labels.
+
+    The labels are the categories, or else the values in the order first seen.
+    """
     if isinstance(values.dtype, pd.CategoricalDtype):
         return np.asarray(values.array.codes), values.dtype.categories.tolist()
     try:
-        codes, labels = pd.factorize(values)
+        places, labels = pd.factorize(values)
     except TypeError as error:
         raise InputError(
             f"Variable {values.name!r} has a value that cannot be a label ({error})."
         ) from None
-    return codes, labels.tolist()
+    return places, labels.tolist()
 
 
 def sort_key(label: Any) -> tuple:
-    """An order on labels of any types."""
+    """An order on labels of any types: numbers, text, tuples, sets, and the rest."""
     if isinstance(label, str):
         return (1, label)
-    if isinstance(
-        label, (int, Real, np.bool_)
-    ):  # int first, which is far quicker to test
+    if isinstance(label, (int, Real, np.bool_)):  # int is far quicker to test than Real
         return (0, label)
     if isinstance(label, tuple):
         return (2, tuple(map(sort_key, label)))
@@ -317,3 +370,12 @@ def sort_key(label: Any) -> tuple:
 
 def _sorted(labels: Iterable[Label]) -> tuple[Label, ...]:
     return tuple(sorted(labels, key=sort_key))
+
+
+def _check_not_missing(name: Label, states: Sequence[Label]) -> None:
+    for label in states:
+        if type(label) not in _NEVER_MISSING and pd.isna(label):
+            raise InputError(
+                f"Variable {name!r} has a missing label among {quoted(states)}. "
+                "Name that state."
+            )

@@ -2,253 +2,282 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, check_cells, quoted
-from .domain import Domain, Label, factorize
+from ..core.errors import InputError, check_cells, option, quoted
+from .conditional import check_joint
+from .domain import MOST_CHOICES, Domain, Label, factorize
 from .table import LabelledArray
 from .totals import without_totals
 
+_PANDAS = (pd.Series, pd.DataFrame)
+
 
 def as_tables(sources: Any, joint: bool = False) -> list[LabelledArray]:
-    """Checked tables from one table, a list, or a dict by name. With `joint`, none may be conditional."""
-    if isinstance(sources, LabelledArray | pd.Series | pd.DataFrame) or hasattr(
-        sources, "cardinality"
-    ):
+    """Checked tables from one table, a list, or a dict by name.
+
+    With `joint`, none may be conditional.
+    """
+    if isinstance(sources, (LabelledArray, *_PANDAS)) or _is_factor(sources):
         sources = [sources]
     if isinstance(sources, Mapping):
         return [as_table(source, name, joint) for name, source in sources.items()]
     if isinstance(sources, str | bytes) or not hasattr(sources, "__iter__"):
         raise InputError(
-            f"Expected a list or dict of tables, not {sources!r}. For files, use read_tables."
+            f"Expected a list or dict of tables, not {sources!r}. "
+            "For files, use read_tables."
         )
     tables = [as_table(source, None, joint) for source in sources]
-    return [
-        t._replace(name=name)
-        for t, name in zip(tables, default_names([t.variables for t in tables]))
-    ]
-
-
-def default_names(scopes: Sequence[Sequence[Label]]) -> list[Label]:
-    """Tables are named after their variables, and their place where that is not enough."""
-    names = [_name(None, variables) for variables in scopes]
-    uses = Counter(names)
-    return [name if uses[name] == 1 else f"{name} #{i}" for i, name in enumerate(names)]
+    names = default_names([table.variables for table in tables])
+    return [_named(table, name) for table, name in zip(tables, names)]
 
 
 def as_table(source: Any, name: Label = None, joint: bool = False) -> LabelledArray:
-    """A checked table from a DiscreteFactor, a Series with a named index, or a crosstab."""
+    """A checked table from a pgmpy factor, a Series with named axes, or a crosstab."""
     if isinstance(source, LabelledArray):
-        table = source if name is None else source._replace(name=name)
-    elif isinstance(source, pd.Series | pd.DataFrame):
+        table = source if name is None else _named(source, name)
+    elif isinstance(source, _PANDAS):
         table = without_totals(_from_pandas(source, name))
-    elif hasattr(source, "cardinality") and hasattr(source, "state_names"):
-        variables = tuple(source.variables)
-        states = tuple([tuple(source.state_names[v]) for v in variables])
-        table = LabelledArray(
-            _name(name, variables),
-            variables,
-            states,
-            np.asarray(source.values, dtype=np.float64),
-        )
+    elif _is_factor(source):
+        table = _from_factor(source, name)
     else:
+        what = "A table" if name is None else f"Table {name!r}"
         raise InputError(
-            f"{'A table' if name is None else f'Table {name!r}'} is a {type(source).__name__}. Give a "
-            "DiscreteFactor, a Series with a named index, or a crosstab DataFrame with named axes."
+            f"{what} is a {type(source).__name__}. Give a DiscreteFactor, a Series "
+            "with a named index, or a crosstab DataFrame with named axes."
         )
-    _check(table)
-    if joint and hasattr(source, "get_evidence") and len(table.variables) > 1:
-        raise InputError(
-            f"{table} is conditional: a TabularCPD with parents. Give the joint table, or use "
-            "KnowledgeBase.from_pgmpy on the whole network."
-        )
+    _check_axes(table)
+    _check_values(table)
     if joint:
-        _check_joint(table)
+        if len(table.variables) > 1 and hasattr(source, "get_evidence"):
+            raise InputError(
+                f"{table} is conditional: a TabularCPD with parents. Give the joint "
+                "table, or use KnowledgeBase.from_pgmpy on the whole network."
+            )
+        check_joint(table)
     return table
+
+
+def default_names(scopes: Sequence[Sequence[Label]]) -> list[Label]:
+    """Tables are named after their variables, and their place if that is not enough."""
+    names = [_name(None, variables) for variables in scopes]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else f"{name} #{i}" for i, name in enumerate(names)]
 
 
 def common_domain(
     tables: Sequence[LabelledArray],
     state_names: Mapping[Label, Sequence[Label]] | None = None,
 ) -> Domain:
-    """The variables of all the tables, which must agree on each one's states unless those are declared."""
+    """The variables of all the tables, which must agree on any undeclared states."""
     declared = checked_states(state_names)
-    first: dict[Label, tuple[LabelledArray, tuple[Label, ...]]] = {}
+    first_table: dict[Label, LabelledArray] = {}
+    states_of: dict[Label, tuple[Label, ...]] = {}
     for table in tables:
         for name, states in zip(table.variables, table.states):
-            other, known = first.setdefault(name, (table, states))
+            if name not in states_of:
+                first_table[name] = table
+                states_of[name] = tuple(declared.get(name, states))
             if name in declared:
-                if extra := [state for state in states if state not in declared[name]]:
-                    raise InputError(
-                        f"{table} has {quoted(extra)} for {name!r}, which state_names lacks "
-                        f"({quoted(declared[name])}). Add it there, or correct the table."
-                    )
-            elif known != states and (odd := set(known) ^ set(states)):
-                raise InputError(
-                    f"Tables {other.name!r} and {table.name!r} list different states for {name!r}: only one has "
-                    f"{quoted(s for s in (*known, *states) if s in odd)}. Correct the labels, or declare all "
-                    "states in state_names, so that an absent state counts zero."
-                )
-    if unknown := [name for name in declared if name not in first]:
+                _check_declared(table, name, states, declared[name])
+            elif states != states_of[name]:
+                _check_same(name, first_table[name], states_of[name], table, states)
+    unknown = [name for name in declared if name not in states_of]
+    if unknown:
         raise InputError(
-            f"state_names has {quoted(unknown)}, but the tables' variables are {quoted(first, 40)}."
+            f"{option('state_names')} has {quoted(unknown)}, but the tables' "
+            f"variables are {quoted(states_of, MOST_CHOICES)}."
         )
-    return Domain(
-        {name: tuple(declared.get(name, states)) for name, (_, states) in first.items()}
-    )
+    return Domain(states_of)
 
 
-def _check_joint(table: LabelledArray) -> None:
-    """Refuse a table of conditional probabilities or percentages, which would pass for a joint one."""
-    values = table.values
-    if values.ndim < 2 or values.sum() < 1.9 or values.max() > 100:
-        return
-    axes = range(values.ndim)
-    splits = [(a,) for a in axes] + [
-        tuple(b for b in axes if b != a) for a in axes if values.ndim > 2
-    ]
-    for summed in splits:
-        sums = [total for total in values.sum(axis=summed).ravel().tolist() if total]
-        for whole in (1, 100):
-            near = (
-                len(sums) > 1
-                and min(sums) >= 0.975 * whole
-                and max(sums) <= 1.025 * whole
+def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
+    """A user's `state_names`, with each variable's states as an ordered set."""
+    if declared is None:
+        return {}
+    if not isinstance(declared, Mapping):
+        raise InputError(
+            f"{option('state_names')} is {declared!r}; "
+            "give a dict such as {variable: [states]}."
+        )
+    for name, states in declared.items():
+        is_list = hasattr(states, "__len__") and not isinstance(states, str)
+        if not is_list or len(set(states)) < len(states):
+            raise InputError(
+                f"{option('state_names')} has {states!r} for {name!r}; "
+                "give a list with each state once."
             )
-            if near and _rounds_to(
-                whole, sums, values, math.prod(values.shape[a] for a in summed)
-            ):
-                over = quoted(table.variables[a] for a in summed)
-                raise InputError(
-                    f"{table} looks conditional: summed over {over} it always gives {whole}. Give the joint table "
-                    "(multiply by the size of each group). If these are joint counts, divide them by their total "
-                    "and pass weights."
-                )
-
-
-def _rounds_to(whole: int, sums: list[float], values: np.ndarray, cells: int) -> bool:
-    """Whether rounding each of `cells` values to the digits shown explains how far the sums are off."""
-    off = np.abs(np.array(sums) - whole)
-    digits = next(
-        (
-            d
-            for d in range(7)
-            if np.allclose(values, values.round(d), rtol=0, atol=1e-9)
-        ),
-        6,
-    )
-    if (
-        digits == 0 and off.min() > 0 and len(sums) < 3
-    ):  # counts that merely lie near 100
-        return False
-    return bool(off.max() <= (cells - 1) / 2 * 10.0**-digits + 1e-6 * whole)
+    return {name: dict.fromkeys(states) for name, states in declared.items()}
 
 
 def _name(name: Label, variables: Sequence[Label]) -> Label:
     return " x ".join(map(str, variables)) if name is None else name
 
 
-def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
-    if declared is not None and not isinstance(declared, Mapping):
-        raise InputError(
-            f"state_names is {declared!r}; give a dict such as {{variable: [states]}}."
-        )
-    for name, states in (declared or {}).items():
-        if (
-            isinstance(states, str)
-            or not hasattr(states, "__len__")
-            or len(set(states)) < len(states)
-        ):
-            raise InputError(
-                f"state_names has {states!r} for {name!r}; give a list with each state once."
-            )
-    return {name: dict.fromkeys(states) for name, states in (declared or {}).items()}
+def _named(table: LabelledArray, name: Label) -> LabelledArray:
+    return LabelledArray(name, table.variables, table.states, table.values)
+
+
+def _is_factor(source: Any) -> bool:
+    """Recognised by its attributes, because pgmpy is slow to import."""
+    return hasattr(source, "cardinality") and hasattr(source, "state_names")
+
+
+def _from_factor(factor: Any, name: Label) -> LabelledArray:
+    variables = tuple(factor.variables)
+    states = tuple([tuple(factor.state_names[variable]) for variable in variables])
+    values = np.asarray(factor.values, dtype=np.float64)
+    return LabelledArray(_name(name, variables), variables, states, values)
+
+
+class _Level(NamedTuple):
+    """One level of a pandas index: its labels, and which of them each entry has."""
+
+    places: np.ndarray
+    labels: list[Label]
 
 
 def _from_pandas(source: pd.Series | pd.DataFrame, name: Label) -> LabelledArray:
-    variables = tuple(v for axis in source.axes for v in axis.names)
+    """Each level of each axis is a variable. A cell that is not listed is zero."""
+    axes = source.axes
+    variables = tuple([variable for axis in axes for variable in axis.names])
     name = _name(name, variables)
     if None in variables:
         raise InputError(
-            f"Table {name!r} has an axis without a name. Name every level of a Series' index, or of a crosstab's "
-            "index and columns. For long form use df.set_index(variables)[count]; for records, from_data."
+            f"Table {name!r} has an axis without a name. Name every level of a "
+            "Series' index, or of a crosstab's index and columns. For long form use "
+            "df.set_index(variables)[count]; for records, from_data."
         )
-    try:
-        numbers = source.to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Table {name!r} holds a value that is no number ({error})."
-        ) from None
-    levels = [[_level(axis, i) for i in range(axis.nlevels)] for axis in source.axes]
-    states = tuple(tuple(labels) for axis in levels for _, labels in axis)
+    numbers = _numbers(source, name)
+    levels_by_axis = [[_level(axis, i) for i in range(axis.nlevels)] for axis in axes]
+    levels = [level for of_axis in levels_by_axis for level in of_axis]
+    states = tuple([tuple(level.labels) for level in levels])
     shape = tuple(map(len, states))
-    check_cells(
-        math.prod(shape),
-        f"Table {name!r}",
-        "Split it into smaller tables, or merge states.",
-    )
+    remedy = "Split it into smaller tables, or merge states."
+    check_cells(math.prod(shape), f"Table {name!r}", remedy)
     table = LabelledArray(name, variables, states, np.zeros(shape))
-    for variable, (codes, _) in zip(
-        variables, (level for axis in levels for level in axis)
-    ):
-        if codes.size and codes.min() < 0:
+    for variable, level in zip(variables, levels):
+        if level.places.size and level.places.min() < 0:
             raise InputError(
-                f"{table} has a missing label for {variable!r}. Name that state, or drop its rows."
+                f"{table} has a missing label for {variable!r}. "
+                "Name that state, or drop its rows."
             )
     if numbers.size:
-        places = [
-            np.ravel_multi_index([c for c, _ in axis], [len(s) for _, s in axis])
-            for axis in levels
-        ]
-        cells = (
-            places[0]
-            if len(places) == 1
-            else places[0][:, None] * math.prod(shape[len(levels[0]) :]) + places[1]
-        )
-        if (uses := np.bincount(cells.ravel())).max() > 1:
-            repeated = table.cell(np.unravel_index(uses.argmax(), shape))
-            raise InputError(
-                f"{table} lists the cell {repeated} more than once. Add those counts up, or drop one."
-            )
+        cells = _flat_cells(levels_by_axis, shape)
+        _check_listed_once(table, cells)
         table.values.ravel()[cells] = numbers
     return table
 
 
-def _level(axis: pd.Index, i: int) -> tuple[np.ndarray, list[Label]]:
+def _numbers(source: pd.Series | pd.DataFrame, name: Label) -> np.ndarray:
+    try:
+        return source.to_numpy(dtype=np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Table {name!r} holds a value that is no number ({error})."
+        ) from None
+
+
+def _level(axis: pd.Index, i: int) -> _Level:
     if isinstance(axis, pd.MultiIndex):
-        codes, labels = axis.codes[i], axis.levels[i].tolist()
-        if (
-            codes.size
-            and codes.min() >= 0
-            and np.count_nonzero(np.bincount(codes)) == len(labels)
-        ):
-            return codes, labels  # saves building the level's values
-    return factorize(axis.get_level_values(i))
+        # Its own codes save building the level's values, if they use just its labels.
+        places = axis.codes[i]
+        labels = axis.levels[i].tolist()
+        complete = places.size and places.min() >= 0
+        if complete and np.count_nonzero(np.bincount(places)) == len(labels):
+            return _Level(places, labels)
+    return _Level(*factorize(axis.get_level_values(i)))
 
 
-def _check(table: LabelledArray) -> None:
-    values = table.values
+def _flat_cells(
+    levels_by_axis: list[list[_Level]], shape: tuple[int, ...]
+) -> np.ndarray:
+    """For each entry of a Series or a DataFrame, its cell in the flattened table."""
+    rows = _flat_places(levels_by_axis[0])
+    if len(levels_by_axis) == 1:
+        return rows
+    cells_in_row = math.prod(shape[len(levels_by_axis[0]) :])
+    return rows[:, None] * cells_in_row + _flat_places(levels_by_axis[1])
+
+
+def _flat_places(levels: list[_Level]) -> np.ndarray:
+    places = [level.places for level in levels]
+    return np.ravel_multi_index(places, [len(level.labels) for level in levels])
+
+
+def _check_listed_once(table: LabelledArray, cells: np.ndarray) -> None:
+    uses = np.bincount(cells.ravel())
+    if uses.max() > 1:
+        repeated = table.cell(np.unravel_index(uses.argmax(), table.values.shape))
+        raise InputError(
+            f"{table} lists the cell {repeated} more than once. "
+            "Add those counts up, or drop one."
+        )
+
+
+def _check_axes(table: LabelledArray) -> None:
     if not table.variables or len(set(table.variables)) < len(table.variables):
         raise InputError(
-            f"{table} has the variables [{quoted(table.variables)}]; it needs some, and each once."
+            f"{table} has the variables [{quoted(table.variables)}]; "
+            "it needs some, and each once."
         )
-    for name, states, card in zip(table.variables, table.states, values.shape):
+    for name, states, card in zip(table.variables, table.states, table.values.shape):
         if not len(set(states)) == len(states) == card:
             raise InputError(
-                f"{table} has the states {quoted(states)} for {name!r}; it needs {card} distinct ones."
+                f"{table} has the states {quoted(states)} for {name!r}; "
+                f"it needs {card} distinct ones."
             )
-    least, most = (values.min(), values.max()) if values.size else (0, 0)
-    if not (least >= 0 and most < np.inf):
-        index = np.argwhere(~(np.isfinite(values) & (values >= 0)))[0]
+
+
+def _check_values(table: LabelledArray) -> None:
+    values = table.values
+    largest = values.max(initial=0)
+    if not (values.min(initial=0) >= 0 and largest < np.inf):  # NaN fails both
+        valid = np.isfinite(values) & (values >= 0)
+        index = tuple(np.argwhere(~valid)[0])
         raise InputError(
-            f"{table} has {values[tuple(index)]} in the cell {table.cell(index)}. "
+            f"{table} has {values[index]} in the cell {table.cell(index)}. "
             "Every cell must be a finite number of at least 0."
         )
-    if not most:
+    if largest == 0:
         raise InputError(
-            f"{table} is zero in every cell, so it says nothing. Correct it, or leave it out."
+            f"{table} is zero in every cell, so it says nothing. "
+            "Correct it, or leave it out."
+        )
+
+
+def _check_declared(
+    table: LabelledArray,
+    name: Label,
+    states: Sequence[Label],
+    declared: Collection[Label],
+) -> None:
+    extra = [state for state in states if state not in declared]
+    if extra:
+        raise InputError(
+            f"{table} has {quoted(extra)} for {name!r}, which {option('state_names')} "
+            f"lacks ({quoted(declared)}). Add it there, or correct the table."
+        )
+
+
+def _check_same(
+    name: Label,
+    first: LabelledArray,
+    first_states: Sequence[Label],
+    second: LabelledArray,
+    second_states: Sequence[Label],
+) -> None:
+    """Two tables must list the same states of a variable, in any order."""
+    unshared = set(first_states) ^ set(second_states)
+    if unshared:
+        in_order = [s for s in (*first_states, *second_states) if s in unshared]
+        raise InputError(
+            f"Tables {first.name!r} and {second.name!r} list different states for "
+            f"{name!r}: only one has {quoted(in_order)}. Correct the labels, or "
+            f"declare all states in {option('state_names')}, so that an absent state "
+            "counts zero."
         )

@@ -1,4 +1,4 @@
-"""One labelled table."""
+"""One labelled table, on its way from a user's input to a knowledge base."""
 
 from typing import Any, NamedTuple
 
@@ -13,13 +13,15 @@ class LabelledArray(NamedTuple):
     name: Label
     variables: tuple[Label, ...]
     states: tuple[tuple[Label, ...], ...]
+    """The labels along each axis."""
     values: np.ndarray
 
     def __str__(self) -> str:
         return f"Table {self.name!r}"
 
     def cell(self, index: Any) -> str:
+        """The labels at a position on each axis, for a message."""
         return ", ".join(
-            f"{v}={states[i]!r}"
-            for v, states, i in zip(self.variables, self.states, index)
+            f"{variable}={states[i]!r}"
+            for variable, states, i in zip(self.variables, self.states, index)
         )

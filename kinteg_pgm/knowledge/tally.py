@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from itertools import combinations
+from itertools import combinations, pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -13,18 +13,20 @@ import pandas as pd
 from ..core.errors import InputError, TooLargeError, quoted
 from ..core.layout import Layout
 from ..core.runtime import on_threads
-from .domain import Domain, Label, column, factorize, sort_key
+from .domain import Domain, Label, column, factorize, sort_key, threads_for
 
 Array = np.ndarray
 
-MAX_TABLES = 2_000_000
-_ROWS_PER_TASK = 250_000
+MAX_TABLES = 2_000_000  # each costs some Python objects, and so about a kilobyte
+_ROWS_PER_TASK = 250_000  # fewer take less time than handing them to a thread
+_CELLS_OF_ALL_TASKS = 20_000_000  # 160 MB, as each task has counts of its own
+_MOST_TASKS = 32  # fixed, so that no sum depends on the number of cores
 
 
 def tally(
     records: Any, scopes: int | Iterable[Sequence[Label]], smoothing: float
 ) -> tuple[Domain, list[tuple[Label, ...]], list[Array]]:
-    """The variables, each table's own, and each table's counts in the engines' order."""
+    """The domain, each table's variables, and its counts in the engines' order."""
     if not isinstance(records, pd.DataFrame) and not hasattr(records, "to_delayed"):
         raise InputError(
             f"Expected a DataFrame of records, not a {type(records).__name__}."
@@ -33,30 +35,20 @@ def tally(
         raise InputError(
             f"smoothing is {smoothing!r}; give a number of extra records, at least 0."
         )
-    variables = _scopes(list(records.columns), scopes)
-    used = dict.fromkeys(name for scope in variables for name in scope)
-    names = [
-        *(name for name in records.columns if name in used),
-        *(n for n in used if n not in records.columns),
-    ]
-    found = _each_partition(partial(_states, names), records)
-    domain = Domain(
-        {name: _merge([part[i] for part in found]) for i, name in enumerate(names)}
-    )
-    if empty := [name for name, states in domain.state_names.items() if not states]:
+    if isinstance(scopes, Integral):
+        variables = _all_scopes(list(records.columns), int(scopes))
+    else:
+        variables = _listed_scopes(scopes)
+    domain = _domain(records, variables)
+    numbered = [tuple(sorted(domain.numbers_of(scope))) for scope in variables]
+    layout = Layout(domain.cards, numbered)
+    by_partition = _each_partition(partial(_count_records, domain, layout), records)
+    counts = reduce(np.add, by_partition)
+    totals = layout.per_table(counts[: layout.size])
+    if totals.min() == 0:
         raise InputError(
-            f"The data has no values for {quoted(empty)}. Leave such a column out."
-        )
-    layout = Layout(
-        domain.cards,
-        [tuple(sorted([domain.index[name] for name in scope])) for scope in variables],
-    )
-    counts = reduce(
-        np.add, _each_partition(partial(_count_records, domain, layout), records)
-    )
-    if (totals := layout.per_table(counts[: layout.size])).min() == 0:
-        raise InputError(
-            f"No record has all of {quoted(variables[totals.argmin()])}. List the scopes that can be tallied."
+            f"No record has all of {quoted(variables[totals.argmin()])}. "
+            "List the scopes that can be tallied."
         )
     return domain, variables, layout.split(smoothed(layout, counts, float(smoothing)))
 
@@ -64,67 +56,87 @@ def tally(
 def count(layout: Layout, columns: Any, weights: Array | None = None) -> Array:
     """The counts of all tables, and after them those of each variable alone."""
     counted = layout.extended(layout.singles().scopes)
-    # Each task has counts of its own, so large tables get few tasks.
+    rows = columns.shape[1]
     tasks = min(
-        1 + columns.shape[1] // _ROWS_PER_TASK, 1 + 20_000_000 // counted.size, 32
+        1 + rows // _ROWS_PER_TASK, 1 + _CELLS_OF_ALL_TASKS // counted.size, _MOST_TASKS
     )
-    bounds = np.linspace(0, columns.shape[1], tasks + 1).astype(int)
+    bounds = np.linspace(0, rows, tasks + 1).astype(int)
+    parts = [slice(start, stop) for start, stop in pairwise(bounds)]
 
-    def task(part: slice) -> Array:
-        return counted.tally(
-            columns[:, part], None if weights is None else weights[part]
-        )
+    def count_part(part: slice) -> Array:
+        part_weights = None if weights is None else weights[part]
+        return counted.tally(columns[:, part], part_weights)
 
-    return reduce(np.add, on_threads(task, list(map(slice, bounds, bounds[1:]))))
+    return reduce(np.add, on_threads(count_part, parts))
 
 
 def smoothed(layout: Layout, counts: Array, smoothing: float) -> Array:
-    """The tables of `count`, with extra records spread as the product of the one-way margins."""
+    """The tables of `count`, plus records spread as the one-way margins' product."""
+    tables = counts[: layout.size]
     if not smoothing:
-        return counts[: layout.size]
+        return tables
+    margins = layout.singles().normalised(counts[layout.size :])
     cells, states = layout.states_of_cells()
-    spread = np.ones(layout.size)
-    np.multiply.at(
-        spread, cells, layout.singles().normalised(counts[layout.size :])[states]
-    )
-    return counts[: layout.size] + smoothing * spread
+    independent = np.ones(layout.size)
+    np.multiply.at(independent, cells, margins[states])
+    return tables + smoothing * independent
 
 
 def _count_records(domain: Domain, layout: Layout, records: pd.DataFrame) -> Array:
     return count(layout, domain.encode(records, range(len(domain.names))))
 
 
-def _scopes(columns: list[Label], scopes: Any) -> list[tuple[Label, ...]]:
-    if isinstance(scopes, Integral):
-        order = int(scopes)
-        if not 1 <= order <= len(columns):
-            raise InputError(
-                f"scopes is {order}; give an order from 1 to the number of columns, {len(columns)}."
-            )
-        if (count := math.comb(len(columns), order)) > MAX_TABLES:
-            raise TooLargeError(
-                f"All sets of {order} among {len(columns)} columns are {count:,} tables, and the limit is "
-                f"{MAX_TABLES:,}. Lower the order, or list the scopes."
-            )
-        return list(combinations(columns, order))
-    if (
-        isinstance(scopes, str)
-        or not isinstance(scopes, Iterable)
-        or not (scopes := list(scopes))
-    ):
+def _all_scopes(columns: list[Label], order: int) -> list[tuple[Label, ...]]:
+    if not 1 <= order <= len(columns):
         raise InputError(
-            f"scopes is {scopes!r}; give an order such as 2, or a list of tuples of columns."
+            f"scopes is {order}; give an order from 1 to the number of columns, "
+            f"{len(columns)}."
         )
-    listed = [
-        (s,) if isinstance(s, str) or not isinstance(s, Iterable) else tuple(s)
-        for s in scopes
-    ]
+    tables = math.comb(len(columns), order)
+    if tables > MAX_TABLES:
+        raise TooLargeError(
+            f"All sets of {order} among {len(columns)} columns are {tables:,} tables, "
+            f"and the limit is {MAX_TABLES:,}. Lower the order, or list the scopes."
+        )
+    return list(combinations(columns, order))
+
+
+def _listed_scopes(scopes: Any) -> list[tuple[Label, ...]]:
+    """A user's list, in which one name stands for a table of that column alone."""
+    if _is_collection(scopes):
+        scopes = list(scopes)
+    if not isinstance(scopes, list) or not scopes:
+        raise InputError(
+            f"scopes is {scopes!r}; give an order such as 2, or a list of tuples of "
+            "columns."
+        )
+    listed = [tuple(scope) if _is_collection(scope) else (scope,) for scope in scopes]
     for scope in listed:
         if not scope or len(set(scope)) < len(scope):
             raise InputError(
                 f"The scope {scope!r} must name at least one column, and each once."
             )
     return listed
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _domain(records: Any, scopes: list[tuple[Label, ...]]) -> Domain:
+    """The columns that the scopes use, in the records' order, with their states."""
+    used = dict.fromkeys(name for scope in scopes for name in scope)
+    names = [name for name in records.columns if name in used]
+    names += [name for name in used if name not in records.columns]  # `column` refuses
+    by_partition = _each_partition(partial(_states, names), records)
+    by_column = zip(*by_partition)
+    domain = Domain({name: _merged(lists) for name, lists in zip(names, by_column)})
+    empty = [name for name, states in domain.state_names.items() if not states]
+    if empty:
+        raise InputError(
+            f"The data has no values for {quoted(empty)}. Leave such a column out."
+        )
+    return domain
 
 
 def _each_partition(task: Callable[[pd.DataFrame], Any], records: Any) -> list[Any]:
@@ -136,22 +148,20 @@ def _each_partition(task: Callable[[pd.DataFrame], Any], records: Any) -> list[A
 
 
 def _states(names: list[Label], records: pd.DataFrame) -> list[list[Label]]:
-    """Each column's categories, or else its sorted values."""
     columns = [column(records, name) for name in names]
-    labels = on_threads(
-        lambda values: factorize(values)[1],
-        columns,
-        -1 if len(records) > 100_000 else 1,
-    )
-    return [
-        states
-        if isinstance(values.dtype, pd.CategoricalDtype)
-        else sorted(states, key=sort_key)
-        for values, states in zip(columns, labels)
-    ]
+    return on_threads(_states_of_column, columns, threads_for(records))
 
 
-def _merge(partitions: list[list[Label]]) -> list[Label]:
+def _states_of_column(values: pd.Series) -> list[Label]:
+    """Its categories, or else its sorted values."""
+    _, labels = factorize(values)
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return labels
+    return sorted(labels, key=sort_key)
+
+
+def _merged(partitions: Sequence[list[Label]]) -> list[Label]:
+    """One column's states in all partitions. An order that they share is kept."""
     if all(states == partitions[0] for states in partitions):
         return partitions[0]
     return sorted(set().union(*partitions), key=sort_key)

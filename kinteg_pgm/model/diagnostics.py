@@ -12,14 +12,35 @@ from ..inference.mcmc import Record
 from ..knowledge.display import Displayed, counted
 from ..knowledge.domain import Domain, Label, label_index
 
+_LEAST_CORRELATION_TIME = 1e-12  # chains that alternate perfectly can give 0
+
 
 class Diagnostics(Displayed):
-    """Convergence of one run. R-hat and effective sample size are those of each state's indicator.
+    """The convergence of one run: `sampler.diagnostics` or `model.diagnostics`.
+
+    R-hat and effective sample size are those of each state's indicator.
+
+    Parameters
+    ----------
+    domain : Domain
+        The variables and their states.
+    record : Record
+        What the chains did, on integer variables.
+    evidence : dict
+        The observed variables' codes. Those variables are left out.
+    asked : sequence of int, optional
+        The variables of the query, if the run answered one.
 
     Attributes
     ----------
-    moves, chains, burn_in, thin, sweeps
-        What was run. `sweeps` counts all of each chain's, those of burn-in too.
+    moves : list of str
+        The kinds of update that were used.
+    chains, burn_in, thin : int
+        How many chains ran, the sweeps discarded, and the sweeps between draws.
+    sweeps : int
+        All the sweeps of each chain, those of burn-in too.
+    state_names : dict
+        Each variable's states, in the order that `draws` counts them.
     """
 
     def __init__(
@@ -29,18 +50,20 @@ class Diagnostics(Displayed):
         evidence: Evidence,
         asked: Sequence[int] = (),
     ) -> None:
-        self._domain, self._record, self._asked = domain, record, list(asked)
+        self._domain = domain
+        self._record = record
+        self._asked = list(asked)
         self._variables = domain.unobserved(evidence)
         self.state_names = domain.state_names
-        self.moves, self.chains = record.moves, record.draws.shape[2]
-        self.burn_in, self.thin, self.sweeps = (
-            record.burn_in,
-            record.thin,
-            record.sweeps,
-        )
+        self.moves = record.moves
+        self.chains = record.draws.shape[2]
+        self.burn_in = record.burn_in
+        self.thin = record.thin
+        self.sweeps = record.sweeps
 
     @property
     def converged(self) -> bool:
+        """Whether R-hat was under 1.01, and no variable is `frozen`."""
         return self._record.converged
 
     @property
@@ -50,77 +73,88 @@ class Diagnostics(Displayed):
 
     @property
     def r_hat(self) -> float:
-        """The largest, where states that are rare in all chains count little."""
+        """The largest split R-hat, where states rare in all chains count little."""
         return self._record.summary.worst_r_hat
 
     @property
     def ess(self) -> float:
         """The effective sample size of the slowest state."""
         summary = self._record.summary
-        return (
-            summary.draws / max(summary.correlation_time, 1e-12)
-            if summary.variance.any()
-            else summary.draws
-        )
+        if not summary.variance.any():
+            return summary.draws
+        return summary.draws / max(summary.correlation_time, _LEAST_CORRELATION_TIME)
 
     @property
     def standard_error(self) -> pd.Series:
-        """For each cell of the query or, after any other call, for each state of each variable."""
+        """That of each cell of the query or, after any other call, of each state."""
         if not self._asked:
             return self.table["standard_error"]
-        errors = self._record.estimates(
-            [tuple(sorted(self._asked))], self._record.summary.standard_error
-        )
-        return self._domain.series(self._asked, errors[0]).rename("standard_error")
+        record = self._record
+        scope = tuple(sorted(self._asked))
+        (errors,) = record.estimates([scope], record.summary.standard_error)
+        return self._domain.series(self._asked, errors).rename("standard_error")
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """For each state of each variable: probability, standard error, effective sample size and R-hat."""
-        domain, summary = self._domain, self._record.summary
-        cells = [
-            summary.layout.offsets[v] + code
-            for v in self._variables
-            for code in domain.shown[v]
-        ]
-        rows = [
-            (domain.names[v], label)
-            for v in self._variables
-            for label in domain.state_names[domain.names[v]]
-        ]
-        levels = [label_index(row[level] for row in rows) for level in range(2)]
-        columns = [summary.mean, summary.standard_error, summary.ess, summary.r_hat]
-        return pd.DataFrame(
-            np.column_stack(columns)[cells],
-            pd.MultiIndex.from_arrays(levels, names=["variable", "state"]),
-            ["probability", "standard_error", "ess", "r_hat"],
+        """A row for each state of each unobserved variable.
+
+        The columns are its `probability`, that figure's `standard_error`, its
+        effective sample size `ess`, and its split `r_hat`.
+        """
+        domain = self._domain
+        summary = self._record.summary
+        states = [(v, code) for v in self._variables for code in domain.shown[v]]
+        cells = [summary.layout.offsets[v] + code for v, code in states]
+        names = label_index(domain.names[v] for v, _ in states)
+        labels = label_index(
+            label
+            for name in domain.names_of(self._variables)
+            for label in domain.state_names[name]
         )
+        index = pd.MultiIndex.from_arrays([names, labels], names=["variable", "state"])
+        columns = {
+            "probability": summary.mean[cells],
+            "standard_error": summary.standard_error[cells],
+            "ess": summary.ess[cells],
+            "r_hat": summary.r_hat[cells],
+        }
+        return pd.DataFrame(columns, index, dtype=np.float64)
 
     @property
     def draws(self) -> dict[Label, np.ndarray]:
-        """For each variable, its state's place in `state_names` as [chain, draw]. Of a long query, the last part."""
-        domain = self._domain
-        return {
-            domain.names[v]: np.argsort(domain.shown[v])[self._record.draws[:, v].T]
-            for v in self._variables
-        }
+        """For each variable, its state's place in `state_names`, as [chain, draw].
+
+        Of a long query, only the last draws are kept.
+        """
+        draws = {}
+        for v in self._variables:
+            place_of_code = np.argsort(self._domain.shown[v])
+            draws[self._domain.names[v]] = place_of_code[self._record.draws[:, v].T]
+        return draws
 
     def to_arviz(self) -> Any:
-        """The draws as an xarray Dataset, which ArviZ's functions take."""
+        """The draws in the form that ArviZ's functions take. It needs xarray.
+
+        Returns
+        -------
+        xarray.Dataset
+            `draws`, with the dimensions `chain` and `draw`, and names as text.
+        """
         import xarray
 
+        dimensions = ("chain", "draw")
+        data = {str(name): (dimensions, draws) for name, draws in self.draws.items()}
+        length = len(self._record.draws)
         return xarray.Dataset(
-            {
-                str(name): (("chain", "draw"), draws)
-                for name, draws in self.draws.items()
-            },
-            {"chain": range(self.chains), "draw": range(len(self._record.draws))},
+            data, {"chain": range(self.chains), "draw": range(length)}
         )
 
     def _headline(self) -> str:
+        verdict = "Converged" if self.converged else "Not converged"
         return (
-            f"{'Converged' if self.converged else 'Not converged'}: {counted(self.chains, 'chain')} of "
-            f"{', '.join(self.moves)}, burn-in {self.burn_in:,}, thinning {self.thin:,}, R-hat {self.r_hat:.3f}, "
-            f"effective sample size {self.ess:,.0f}"
+            f"{verdict}: {counted(self.chains, 'chain')} of {', '.join(self.moves)}, "
+            f"burn-in {self.burn_in:,}, thinning {self.thin:,}, "
+            f"R-hat {self.r_hat:.3f}, effective sample size {self.ess:,.0f}"
         )
 
     def _details(self) -> pd.DataFrame:

@@ -95,7 +95,10 @@ def test_a_new_process_gives_the_same_rows(tmp_path):
     for i, model in enumerate(models):
         model.query(["1", "2", "3"], {"0": "1"})
         kp.save(model, tmp_path / str(i))
-    script = "import kinteg_pgm as kp\nfor i in '01': print(kp.load(i).sample(300, seed=4).to_csv(), end='')"
+    script = (
+        "import kinteg_pgm as kp\n"
+        "for i in '01': print(kp.load(i).sample(300, seed=4).to_csv(), end='')"
+    )
     printed = subprocess.run(
         [sys.executable, "-c", script],
         cwd=tmp_path,

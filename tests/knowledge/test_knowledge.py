@@ -2,6 +2,7 @@ import itertools
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from pgmpy.factors.discrete import DiscreteFactor
 
 import kinteg_pgm as kp
+from kinteg_pgm.core.errors import command_line
 from tests.reference import clustered_records, margin, random_factors, table
 
 RECORDS = pd.DataFrame(
@@ -203,10 +205,14 @@ def test_no_result_depends_on_the_order_of_tables_axes_or_states(method):
 def test_no_result_depends_on_the_hash_seed():
     script = (
         "import numpy as np, pandas as pd, kinteg_pgm as kp\n"
-        "df = pd.DataFrame(np.random.default_rng(0).choice(list('xyz'), (900, 5)), columns=list('abcde'))\n"
-        "kb = kp.KnowledgeBase([df[i::5].value_counts(list('abcdea'[i : i + 2])) for i in range(5)])\n"
+        "labels = np.random.default_rng(0).choice(list('xyz'), (900, 5))\n"
+        "df = pd.DataFrame(labels, columns=list('abcde'))\n"
+        "scopes = [list('abcdea'[i : i + 2]) for i in range(5)]\n"
+        "tables = [df[i::5].value_counts(scopes[i]) for i in range(5)]\n"
+        "kb = kp.KnowledgeBase(tables)\n"
         "for model in kp.barycenter(kb), kp.min_relative_entropy(kb):\n"
-        "    print(model.sample(30, seed=0).to_csv(), kp.GibbsSampler(model).sample(30, seed=0).to_csv())"
+        "    print(model.sample(30, seed=0).to_csv())\n"
+        "    print(kp.GibbsSampler(model).sample(30, seed=0).to_csv())"
     )
     first, second = (
         subprocess.check_output(
@@ -215,3 +221,20 @@ def test_no_result_depends_on_the_hash_seed():
         for seed in "12"
     )
     assert first == second
+
+
+def test_a_replaced_table_set_leaves_the_first_as_it_was():
+    kb = kp.KnowledgeBase([pd.Series([1, 3]).rename_axis("a")], [5])
+    other = kp.KnowledgeBase(replace(kb.table_set, probabilities=np.array([0.5, 0.5])))
+    assert kb.table(0).tolist() == [0.25, 0.75]
+    assert other.table(0).tolist() == [0.5, 0.5]
+    assert other.weights.tolist() == [5]
+    assert not other.probabilities.flags.writeable
+
+
+def test_messages_spell_options_as_the_user_would():
+    tables = [pd.Series({label: 2, "c": 3}).rename_axis("x") for label in "ab"]
+    with pytest.raises(kp.InputError, match="states in state_names,"):
+        kp.KnowledgeBase(tables)
+    with command_line(), pytest.raises(kp.InputError, match="states in --state-names,"):
+        kp.KnowledgeBase(tables)
