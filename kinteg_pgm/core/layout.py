@@ -11,11 +11,18 @@ from numpy.typing import ArrayLike
 from .errors import check_cells
 from .runtime import kernel
 
+Array = np.ndarray
 Scope = tuple[int, ...]
+
+_ROWS_AT_ONCE = 2048  # so that their columns stay in cache from table to table
 
 
 class Layout:
-    """Where each table's cells are. A scope lists its variables in rising order; the last runs fastest."""
+    """Where each table's cells are.
+
+    Variable `v` has `cards[v]` states. A scope lists a table's variables in rising
+    order, and the last runs fastest. Rows of data come as `columns[variable, row]`.
+    """
 
     def __init__(self, cards: Sequence[int], scopes: Iterable[Scope]) -> None:
         self.cards = tuple(cards)
@@ -32,11 +39,15 @@ class Layout:
         return len(self.scopes)
 
     @cached_property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For kernels: cards, where each scope starts in members, members, offsets."""
+    def arrays(self) -> tuple[Array, Array, Array, Array]:
+        """The layout for kernels: cards, starts, members and offsets.
+
+        Table j's scope is `members[starts[j] : starts[j + 1]]`.
+        """
+        cards = np.array(self.cards, dtype=np.int64)
         starts = np.array([0, *accumulate(map(len, self.scopes))])
         members = np.fromiter(chain.from_iterable(self.scopes), np.int64)
-        return np.array(self.cards, dtype=np.int64), starts, members, self.offsets
+        return cards, starts, members, self.offsets
 
     @cached_property
     def tables_of(self) -> list[list[int]]:
@@ -48,8 +59,11 @@ class Layout:
         return tables
 
     @cached_property
-    def table_index(self) -> tuple[np.ndarray, np.ndarray]:
-        """`tables_of` for kernels: v's tables are `tables[starts[v] : starts[v + 1]]`."""
+    def table_index(self) -> tuple[Array, Array]:
+        """`tables_of` for kernels: starts and tables.
+
+        Variable v's tables are `tables[starts[v] : starts[v + 1]]`.
+        """
         members = self.arrays[2]
         starts = np.zeros(len(self.cards) + 1, np.int64)
         np.cumsum(np.bincount(members, minlength=len(self.cards)), out=starts[1:])
@@ -57,7 +71,7 @@ class Layout:
         return starts, tables
 
     @property
-    def table_of_member(self) -> np.ndarray:
+    def table_of_member(self) -> Array:
         """For each entry of `members` in `arrays`, the table whose scope it is in."""
         starts = self.arrays[1]
         return np.repeat(np.arange(len(self)), np.diff(starts))
@@ -75,26 +89,19 @@ class Layout:
     def without_constants(self) -> Sequence[Scope]:
         """The scopes without the variables that have one state."""
         cards = self.cards
-        return (
-            [tuple([v for v in scope if cards[v] > 1]) for scope in self.scopes]
-            if 1 in cards
-            else self.scopes
-        )
+        if 1 not in cards:
+            return self.scopes
+        return [tuple([v for v in scope if cards[v] > 1]) for scope in self.scopes]
 
     def edges(self) -> list[tuple[int, ...]]:
         """The pairs of variables that share a table."""
-        return list(
-            dict.fromkeys(
-                pair for scope in self.scopes for pair in combinations(scope, 2)
-            )
-        )
+        pairs = (pair for scope in self.scopes for pair in combinations(scope, 2))
+        return list(dict.fromkeys(pairs))
 
     def extended(self, scopes: Iterable[Scope]) -> "Layout":
-        return (
-            Layout(self.cards, (*self.scopes, *more))
-            if (more := tuple(scopes))
-            else self
-        )
+        """These tables, followed by some more."""
+        more = tuple(scopes)
+        return Layout(self.cards, self.scopes + more) if more else self
 
     def singles(self) -> "Layout":
         """One table for each variable."""
@@ -103,11 +110,11 @@ class Layout:
     def shape(self, j: int) -> tuple[int, ...]:
         return tuple([self.cards[v] for v in self.scopes[j]])
 
-    def table(self, flat: np.ndarray, j: int) -> np.ndarray:
+    def table(self, flat: Array, j: int) -> Array:
         """A view of one table, with an axis for each variable."""
         return flat[self.spans[j]].reshape(self.shape(j))
 
-    def split(self, flat: np.ndarray) -> list[np.ndarray]:
+    def split(self, flat: Array) -> list[Array]:
         """A flat view of every table."""
         return [flat[span] for span in self.spans]
 
@@ -117,56 +124,60 @@ class Layout:
         states = np.unravel_index(index - self.offsets[j], self.shape(j))
         return j, dict(zip(self.scopes[j], map(int, states)))
 
-    def per_table(self, flat: np.ndarray, reduce: np.ufunc = np.add) -> np.ndarray:
+    def per_table(self, flat: Array, reduce: np.ufunc = np.add) -> Array:
+        """The sum, or another reduction, of each table's cells."""
         return reduce.reduceat(flat, self.offsets[:-1])
 
-    def per_cell(self, by_table: np.ndarray) -> np.ndarray:
+    def per_cell(self, by_table: Array) -> Array:
+        """Each table's value, repeated for all its cells."""
         return by_table.repeat(self.sizes)
 
-    def normalised(self, flat: np.ndarray) -> np.ndarray:
+    def normalised(self, flat: Array) -> Array:
+        """Each table divided by its sum."""
         return flat / self.per_cell(self.per_table(flat))
 
-    def project(
-        self, tables: ArrayLike, other: "Layout", subsets: ArrayLike
-    ) -> np.ndarray:
-        """Two rows: each cell of `tables[i]`, and the cell of `other`'s table `subsets[i]` that holds it."""
-        sources, targets = (
-            np.asarray(tables, dtype=np.int64),
-            np.asarray(subsets, dtype=np.int64),
-        )
+    def project(self, tables: ArrayLike, other: "Layout", subsets: ArrayLike) -> Array:
+        """The index by which `tables[i]` sums to `other`'s table `subsets[i]`.
+
+        It has two rows: each cell of those tables, and the cell that it adds to.
+        """
+        sources = np.asarray(tables, dtype=np.int64)
+        targets = np.asarray(subsets, dtype=np.int64)
         pairs = np.empty((2, int(self.sizes[sources].sum())), dtype=np.int64)
         _project(*self.arrays, sources, *other.arrays[1:], targets, pairs)
         return pairs
 
-    def states_of_cells(self) -> np.ndarray:
-        """Two rows: each cell once for each of its variables, and that variable's state as a cell of `singles`."""
-        _, starts, members, _ = self.arrays
-        return self.project(
-            np.repeat(np.arange(len(self)), np.diff(starts)), self.singles(), members
-        )
+    def states_of_cells(self) -> Array:
+        """The index by which every table sums to each of its variables.
 
-    def one_way(self, flat: np.ndarray) -> np.ndarray:
-        """Each variable's margin, averaged over its tables, in the layout of `singles`."""
-        singles, (cells, states) = self.singles(), self.states_of_cells()
+        It has two rows: each cell, once for each of its variables, and that variable's
+        state as a cell of `singles`.
+        """
+        members = self.arrays[2]
+        return self.project(self.table_of_member, self.singles(), members)
+
+    def one_way(self, flat: Array) -> Array:
+        """Each variable's margin, averaged over its tables, laid out as `singles`."""
+        singles = self.singles()
+        cells, states = self.states_of_cells()
         sums = np.bincount(states, flat[cells], singles.size)
-        return singles.normalised(sums + singles.per_cell(singles.per_table(sums) == 0))
+        unknown = singles.per_cell(singles.per_table(sums) == 0)
+        return singles.normalised(np.where(unknown, 1.0, sums))
 
-    def tally(
-        self, columns: np.ndarray, weights: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Count rows, given as [variable, row], in every table. A state past the last one is missing."""
+    def tally(self, columns: Array, weights: Array | None = None) -> Array:
+        """Count rows in every table. A state past the last one is missing."""
         counts = np.zeros(self.size)
         _tally(*self.arrays, np.ascontiguousarray(columns), weights, counts)
         return counts
 
-    def locate(self, columns: np.ndarray) -> np.ndarray:
-        """For complete rows, given as [variable, row], their flat cell in each table, as [table, row]."""
+    def locate(self, columns: Array) -> Array:
+        """For complete rows, their flat cell in each table, as [table, row]."""
         cells = np.empty((len(self), columns.shape[1]), np.int32)
         _locate_all(*self.arrays, np.ascontiguousarray(columns), cells)
         return cells
 
-    def total(self, flat: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """For each row, given as [variable, row], the sum of its cell in every table."""
+    def total(self, flat: Array, columns: Array) -> Array:
+        """For complete rows, the sum of their cell in every table."""
         totals = np.zeros(columns.shape[1])
         _total(*self.arrays, flat, np.ascontiguousarray(columns), totals)
         return totals
@@ -177,45 +188,63 @@ def code_type(cards: Sequence[int]) -> np.dtype:
     return np.dtype(np.uint16 if max(cards, default=0) < 2**16 else np.uint32)
 
 
-_ROWS = 2048  # rows at a time, so that their columns stay in cache
-Array = np.ndarray
+# In all kernels, an index is cast to unsigned where Numba's check for a negative one
+# would slow an inner loop.
 
 
 @kernel
 def _project(
-    cards: Array, starts: Array, members: Array, offsets: Array, sources: Array,
-    other_starts: Array, other_members: Array, other_offsets: Array, targets: Array, pairs: Array,
-) -> None:  # fmt: skip
-    at = 0
+    cards: Array,
+    starts: Array,
+    members: Array,
+    offsets: Array,
+    sources: Array,
+    other_starts: Array,
+    other_members: Array,
+    other_offsets: Array,
+    targets: Array,
+    pairs: Array,
+) -> None:
+    first = 0
     for i in range(len(sources)):
-        j, k = sources[i], targets[i]
-        pairs[1, at] = other_offsets[k]
-        size, stride, axis = 1, 1, other_starts[k + 1] - 1
-        for position in range(starts[j + 1] - 1, starts[j] - 1, -1):
-            v = members[position]
-            step = 0
-            if axis >= other_starts[k] and other_members[axis] == v:
-                step, stride, axis = stride, stride * cards[v], axis - 1
-            for cell in range(at + size, at + size * cards[v]):
-                pairs[1, cell] = pairs[1, cell - size] + step
+        source = sources[i]
+        target = targets[i]
+        pairs[1, first] = other_offsets[target]
+        size = 1
+        target_size = 1
+        target_axis = other_starts[target + 1] - 1
+        # From the last axis to the first, each repeats the cells so far, shifted by
+        # its stride in the target.
+        for axis in range(starts[source + 1] - 1, starts[source] - 1, -1):
+            v = members[axis]
+            stride = 0
+            if target_axis >= other_starts[target] and other_members[target_axis] == v:
+                stride = target_size
+                target_size *= cards[v]
+                target_axis -= 1
+            for cell in range(first + size, first + size * cards[v]):
+                pairs[1, cell] = pairs[1, cell - size] + stride
             size *= cards[v]
         for cell in range(size):
-            pairs[0, at + cell] = offsets[j] + cell
-        at += size
+            pairs[0, first + cell] = offsets[source] + cell
+        first += size
 
 
 @kernel
 def _locate(
     cards: Array, scope: Array, columns: Array, first: int, cells: Array
 ) -> None:
-    """Each row's cell in one table; negative where a state is missing."""
+    """From row `first` on, each row's cell in one table; -1 if a state is missing."""
     for row in range(len(cells)):
         cells[row] = 0
     for v in scope:
-        card, column = np.int32(cards[v]), columns[v, first:]
+        card = np.int32(cards[v])
+        column = columns[v, first:]
         for row in range(len(cells)):
-            state, cell = np.int32(column[row]), cells[row]
-            cells[row] = cell * card + state if (state < card) & (cell >= 0) else -1
+            state = np.int32(column[row])
+            cell = cells[row]
+            known = (state < card) & (cell >= 0)
+            cells[row] = cell * card + state if known else -1
 
 
 @kernel
@@ -243,17 +272,16 @@ def _tally(
     weights: Array | None,
     counts: Array,
 ) -> None:
-    buffer = np.empty(_ROWS, np.int32)
-    for first in range(0, columns.shape[1], _ROWS):
-        cells = buffer[: min(_ROWS, columns.shape[1] - first)]
+    buffer = np.empty(_ROWS_AT_ONCE, np.int32)
+    for first in range(0, columns.shape[1], _ROWS_AT_ONCE):
+        cells = buffer[: min(_ROWS_AT_ONCE, columns.shape[1] - first)]
         for j in range(len(offsets) - 1):
             _locate(cards, members[starts[j] : starts[j + 1]], columns, first, cells)
             table = counts[offsets[j] :]
             for row in range(len(cells)):
                 if cells[row] >= 0:
-                    table[np.uint32(cells[row])] += (
-                        1.0 if weights is None else weights[first + row]
-                    )
+                    weight = 1.0 if weights is None else weights[first + row]
+                    table[np.uint32(cells[row])] += weight
 
 
 @kernel
@@ -266,11 +294,12 @@ def _total(
     columns: Array,
     totals: Array,
 ) -> None:
-    buffer = np.empty(_ROWS, np.int32)
-    for first in range(0, columns.shape[1], _ROWS):
-        cells = buffer[: min(_ROWS, columns.shape[1] - first)]
+    buffer = np.empty(_ROWS_AT_ONCE, np.int32)
+    for first in range(0, columns.shape[1], _ROWS_AT_ONCE):
+        cells = buffer[: min(_ROWS_AT_ONCE, columns.shape[1] - first)]
         for j in range(len(offsets) - 1):
             _locate(cards, members[starts[j] : starts[j + 1]], columns, first, cells)
-            table, sums = flat[offsets[j] :], totals[first:]
+            table = flat[offsets[j] :]
+            sums = totals[first:]
             for row in range(len(cells)):
                 sums[row] += table[np.uint32(cells[row])]

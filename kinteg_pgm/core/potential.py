@@ -7,19 +7,22 @@ import numpy as np
 
 from .layout import Layout, Scope
 
+Array = np.ndarray
 Evidence = Mapping[int, int]
+
+_ALL_STATES = slice(None)
 
 
 @dataclass(frozen=True, eq=False)
 class Potential:
-    """An unnormalised distribution: the exponential of `constant` plus one cell of each table.
+    """An unnormalised distribution: exp(`constant` + one cell of each table).
 
-    Table `v` is over variable `v` alone. The others follow in the order of their scopes, one for each
-    scope. A zero is -inf.
+    Table `v` is over variable `v` alone. The others follow in the order of their
+    scopes, one for each scope. A zero is -inf.
     """
 
     layout: Layout
-    values: np.ndarray
+    values: Array
     constant: float = 0.0
 
     def __post_init__(self) -> None:
@@ -29,26 +32,25 @@ class Potential:
     def from_tables(
         cls,
         cards: Sequence[int],
-        tables: Iterable[tuple[Scope, np.ndarray]],
+        tables: Iterable[tuple[Scope, Array]],
         constant: float = 0.0,
     ) -> "Potential":
         """Add up log-tables whose scopes are in rising order."""
-        merged: dict[Scope, np.ndarray] = {}
+        merged: dict[Scope, Array] = {}
         for scope, table in tables:
             merged[scope] = merged[scope] + table if scope in merged else table
         constant += float(merged.pop((), 0.0))
-        layout = Layout(
-            cards,
-            [(v,) for v in range(len(cards))] + sorted(s for s in merged if len(s) > 1),
-        )
+        singles = [(v,) for v in range(len(cards))]
+        joints = sorted(scope for scope in merged if len(scope) > 1)
+        layout = Layout(cards, singles + joints)
         parts = [
-            merged[s].ravel() if s in merged else np.zeros(cards[s[0]])
-            for s in layout.scopes
+            merged[scope].ravel() if scope in merged else np.zeros(cards[scope[0]])
+            for scope in layout.scopes
         ]
         return cls(layout, np.concatenate(parts, dtype=np.float64), constant)
 
     @classmethod
-    def from_flat(cls, layout: Layout, values: np.ndarray) -> "Potential":
+    def from_flat(cls, layout: Layout, values: Array) -> "Potential":
         """Add up the log-tables of any layout."""
         return cls.from_tables(layout.cards, zip(layout.scopes, layout.split(values)))
 
@@ -60,64 +62,79 @@ class Potential:
     def has_zeros(self) -> bool:
         return bool(self.values.min() == -np.inf)
 
-    def tables(self) -> Iterator[tuple[Scope, np.ndarray]]:
-        return (
-            (scope, self.layout.table(self.values, j))
-            for j, scope in enumerate(self.layout.scopes)
-        )
+    def tables(self) -> Iterator[tuple[Scope, Array]]:
+        """Each scope with its log-table, which has an axis for each variable."""
+        for j, scope in enumerate(self.layout.scopes):
+            yield scope, self.layout.table(self.values, j)
 
-    def log_weight(self, columns: np.ndarray) -> np.ndarray:
+    def log_weight(self, columns: Array) -> Array:
         """The unnormalised log-probability of rows given as [variable, row]."""
         return self.layout.total(self.values, columns) + self.constant
 
-    def masked(self, evidence: Evidence) -> np.ndarray:
-        """The values with every state that contradicts the evidence at zero. The layout stays as it is."""
+    def masked(self, evidence: Evidence) -> Array:
+        """The values, with a zero for every state that contradicts the evidence.
+
+        Unlike `given`, this keeps the layout, so a plan for it still serves.
+        """
         if not evidence:
             return self.values
-        values, spans = self.values.copy(), self.layout.spans
+        values = self.values.copy()
         for v, state in evidence.items():
-            values[spans[v]] = -np.inf
-            values[spans[v].start + state] = self.values[spans[v].start + state]
+            span = self.layout.spans[v]
+            observed = span.start + state
+            values[span] = -np.inf
+            values[observed] = self.values[observed]
         return values
 
     def given(self, evidence: Evidence) -> "Potential":
-        """The conditional potential (JB 6.5). An observed variable stays, with one state and no neighbour."""
+        """The conditional potential (JB 6.5).
+
+        An observed variable stays, with one state and no neighbour.
+        """
         if not evidence:
             return self
         cards = [1 if v in evidence else card for v, card in enumerate(self.cards)]
-        tables = (
-            (
-                tuple(v for v in scope if v not in evidence),
-                table[tuple(evidence.get(v, _ALL) for v in scope)],
-            )
-            for scope, table in self.tables()
-        )
-        return Potential.from_tables(cards, tables, self.constant)
+        return Potential.from_tables(cards, self._slices(evidence), self.constant)
 
     def interactions(self, vacuum: Evidence) -> "Potential":
-        """The same distribution by the Moebius formula (JB 2.3). Zeros stay in their own tables."""
+        """The same distribution by the Moebius formula (JB 2.3).
+
+        Zeros stay in their own tables.
+        """
         terms = []
         for scope, table in self.tables():
-            parts: list[tuple[Scope, np.ndarray]] = [
-                ((), np.where(table > -np.inf, table, 0))
-            ]
-            for v in scope:  # split each part into its value at the vacuum, and the change from there
-                rests = [
-                    (kept, part.take([vacuum[v]], len(kept))) for kept, part in parts
-                ]
-                parts = [
-                    ((*kept, v), part - rest)
-                    for (kept, part), (_, rest) in zip(parts, rests)
-                ]
-                parts += [(kept, rest.squeeze(len(kept))) for kept, rest in rests]
-            terms += [*parts, (scope, log(table > -np.inf))]
+            possible = table > -np.inf
+            terms += _moebius_terms(scope, np.where(possible, table, 0), vacuum)
+            terms.append((scope, log(possible)))
         return Potential.from_tables(self.cards, terms, self.constant)
 
+    def _slices(self, evidence: Evidence) -> Iterator[tuple[Scope, Array]]:
+        """Each table at the observed states."""
+        for scope, table in self.tables():
+            unobserved = tuple([v for v in scope if v not in evidence])
+            index = tuple([evidence.get(v, _ALL_STATES) for v in scope])
+            yield unobserved, table[index]
 
-def log(values: np.ndarray) -> np.ndarray:
+
+def log(values: Array) -> Array:
     """The logarithm, with -inf for a zero and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(values)
 
 
-_ALL = slice(None)
+def _moebius_terms(
+    scope: Scope, table: Array, vacuum: Evidence
+) -> list[tuple[Scope, Array]]:
+    """A table as a sum of terms that vanish where any variable is at the vacuum."""
+    terms: list[tuple[Scope, Array]] = [((), table)]
+    for v in scope:
+        # Each term splits into its value at v's vacuum, and the change from there.
+        with_v = []
+        without_v = []
+        for kept, term in terms:
+            axis = len(kept)
+            at_vacuum = term.take([vacuum[v]], axis)
+            with_v.append(((*kept, v), term - at_vacuum))
+            without_v.append((kept, at_vacuum.squeeze(axis)))
+        terms = with_v + without_v
+    return terms

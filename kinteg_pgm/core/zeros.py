@@ -1,4 +1,9 @@
-"""The zeros of a model as a constraint problem: legal states, proofs that there is none, and who is at fault."""
+"""The zeros of a model as a constraint satisfaction problem.
+
+The search finds a legal state, or proves that there is none and says which tables are
+at fault. A mask of states has a flag for each state of each variable, laid out as
+`Layout.singles`.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,11 +16,20 @@ from .runtime import kernel, routine
 Array = np.ndarray
 
 FOUND, IMPOSSIBLE, UNDECIDED = range(3)
+
+# The problem is NP-complete, so a search gives up after this many dead ends.
 _MOST_FAILURES = 100_000
+# The first restart comes early, as most searches need only a better order. Later ones
+# come ever more seldom, as a proof must fit between two.
+_FAILURES_BEFORE_RESTART = 20
+# Blame takes one more search for each suspect, so those are few and short.
 _MOST_SUSPECTS = 300
+_FAILURES_PER_SUSPECT = 1000
 
 
 class _Problem(NamedTuple):
+    """`Layout.arrays`, the allowed cells, the masks' offsets, `Layout.table_index`."""
+
     cards: Array
     starts: Array
     members: Array
@@ -23,19 +37,29 @@ class _Problem(NamedTuple):
     allowed: Array
     first_state: Array
     table_starts: Array
-    tables_of: Array
+    tables: Array
+
+
+class _Outcome(NamedTuple):
+    status: int
+    states: Array  # of each variable, if a legal state was found
+    used: Array  # flags for the tables that ruled anything out
 
 
 class Zeros:
-    """Depth-first search with arc consistency, restarted with the most troublesome variables first."""
+    """Depth-first search with arc consistency and restarts.
+
+    Each restart favours the variables that have been in most dead ends.
+    """
 
     def __init__(self, layout: Layout, allowed: Array) -> None:
-        self.layout, self.singles = layout, layout.singles()
-        self._binding = ~layout.per_table(allowed, np.logical_and)
+        self.layout = layout
+        self.singles = layout.singles()
+        self._has_zero = ~layout.per_table(allowed, np.logical_and)
         self._problem = _Problem(
             *layout.arrays, allowed, self.singles.offsets, *layout.table_index
         )
-        self._trouble = np.ones(len(layout.cards))
+        self._dead_ends = np.ones(len(layout.cards))
 
     def solve(
         self,
@@ -43,98 +67,103 @@ class Zeros:
         candidates: Array | None = None,
         failures: int = _MOST_FAILURES,
     ) -> tuple[int, Array]:
-        """A random legal state among `candidates`, a mask over all variables' states, and whether it was found."""
-        candidates = (
-            np.ones(self.singles.size, bool) if candidates is None else candidates
-        )
-        return self._solve(rng, candidates, self._binding, failures)[:2]
+        """The status and, if it is FOUND, a random legal state.
+
+        `candidates` is a mask of the states that may be used.
+        """
+        if candidates is None:
+            candidates = np.ones(self.singles.size, bool)
+        outcome = self._solve(rng, candidates, self._has_zero, failures)
+        return outcome.status, outcome.states
 
     def only(self, states: Mapping[int, int]) -> Array:
-        """Candidates with some variables fixed."""
+        """A mask of candidates with some variables fixed."""
         candidates = np.ones(self.singles.size, bool)
         for v, state in states.items():
-            self.singles.table(candidates, v)[:] = (
-                np.arange(self.layout.cards[v]) == state
-            )
+            candidates[self.singles.spans[v]] = np.arange(self.layout.cards[v]) == state
         return candidates
 
     def surviving(self) -> Array:
-        """The states that arc consistency leaves."""
+        """A mask of the states that arc consistency leaves."""
         live = np.ones(self.singles.size, bool)
-        unused = np.zeros(len(self.layout), bool)
+        # With no variable to decide, the search only propagates.
         status = _search(
             self._problem,
-            self._binding,
+            self._has_zero,
             live,
-            np.empty(0, int),
-            np.empty(0),
-            self._trouble,
-            unused,
-            1,
+            order=np.empty(0, int),
+            priority=np.empty(0),
+            dead_ends=self._dead_ends,
+            used=np.zeros(len(self.layout), bool),
+            failures=1,
         )
-        return live & (status == FOUND)
+        return live if status == FOUND else np.zeros_like(live)
 
     def supported(self) -> Array:
         """The allowed cells whose states all survive arc consistency."""
         cells, states = self.layout.states_of_cells()
-        return self._problem.allowed & (
-            np.bincount(cells, ~self.surviving()[states]) == 0
-        )
+        dead_states = np.bincount(cells, ~self.surviving()[states])
+        return self._problem.allowed & (dead_states == 0)
 
     def blame(self, states: Mapping[int, int]) -> tuple[list[int], list[int]] | None:
-        """Few tables and few of the fixed variables that together leave no legal state, if that can be proved."""
+        """Few tables, and few of the fixed variables, that leave no legal state.
+
+        None unless that can be proved. Each suspect is left out in turn, and stays out
+        if the proof still holds.
+        """
         rng = np.random.default_rng(0)
-        status, _, active = self._solve(
-            rng, self.only(states), self._binding, _MOST_FAILURES
-        )
-        if status != IMPOSSIBLE:
+        proof = self._solve(rng, self.only(states), self._has_zero, _MOST_FAILURES)
+        if proof.status != IMPOSSIBLE:
             return None
-        touched = {v for j in np.flatnonzero(active) for v in self.layout.scopes[j]}
+        suspects = np.flatnonzero(proof.used)
+        touched = {v for j in suspects for v in self.layout.scopes[j]}
         fixed = {v: state for v, state in states.items() if v in touched}
 
-        def still_impossible(tables: Array, kept: Mapping[int, int]) -> bool:
-            status, _, used = self._solve(
-                rng, self.only(kept), tables, _MOST_FAILURES // 100
-            )
-            if status == IMPOSSIBLE:
-                active[:] = used
-            return status == IMPOSSIBLE
+        for j in suspects[::-1][:_MOST_SUSPECTS]:
+            if not proof.used[j]:
+                continue
+            tables = proof.used.copy()
+            tables[j] = False
+            trial = self._solve(rng, self.only(fixed), tables, _FAILURES_PER_SUSPECT)
+            if trial.status == IMPOSSIBLE:
+                proof = trial
 
-        for j in np.flatnonzero(active)[::-1][:_MOST_SUSPECTS]:
-            if active[j]:
-                still_impossible(active & (np.arange(len(active)) != j), fixed)
         for v in list(fixed)[:_MOST_SUSPECTS]:
-            if still_impossible(
-                active.copy(),
-                rest := {u: state for u, state in fixed.items() if u != v},
-            ):
+            rest = {u: state for u, state in fixed.items() if u != v}
+            trial = self._solve(rng, self.only(rest), proof.used, _FAILURES_PER_SUSPECT)
+            if trial.status == IMPOSSIBLE:
+                proof = trial
                 fixed = rest
-        return np.flatnonzero(active).tolist(), list(fixed)
+        return np.flatnonzero(proof.used).tolist(), list(fixed)
 
     def _solve(
         self, rng: np.random.Generator, candidates: Array, active: Array, failures: int
-    ) -> tuple[int, Array, Array]:
-        status, limit = UNDECIDED, 20
+    ) -> _Outcome:
+        """Search under the `active` tables, with restarts."""
+        dead_ends = self._dead_ends
+        status = UNDECIDED
+        limit = _FAILURES_BEFORE_RESTART
         while status == UNDECIDED and failures > 0:
-            live, used = candidates.copy(), np.zeros(len(active), bool)
-            order = np.argsort(-self._trouble * rng.random(len(self._trouble)))
+            live = candidates.copy()
+            used = np.zeros(len(active), bool)
+            order = np.argsort(-dead_ends * rng.random(len(dead_ends)))
+            priority = rng.random(len(live))
             status = _search(
-                self._problem,
-                active,
-                live,
-                order,
-                rng.random(len(live)),
-                self._trouble,
-                used,
-                limit,
+                self._problem, active, live, order, priority, dead_ends, used, limit
             )
-            failures, limit = failures - limit, limit * 3 // 2
-        states = (
-            np.flatnonzero(live) - self.singles.offsets[:-1]
-            if status == FOUND
-            else np.empty(0, int)
-        )
-        return status, states, used
+            failures -= limit
+            limit += limit // 2
+        if status != FOUND:
+            return _Outcome(status, np.empty(0, int), used)
+        return _Outcome(status, np.flatnonzero(live) - self.singles.offsets[:-1], used)
+
+
+# The trail is a stack of the states that were struck, so that they can be restored. The
+# queue is a ring of the tables to revise. Each keeps its counters in its last entries,
+# where routines can change them.
+_LENGTH = -1
+_HEAD = -2
+_TAIL = -1
 
 
 @kernel
@@ -143,107 +172,135 @@ def _search(
     active: Array,
     live: Array,
     order: Array,
-    liking: Array,
-    trouble: Array,
+    priority: Array,
+    dead_ends: Array,
     used: Array,
-    limit: int,
+    failures: int,
 ) -> int:
-    """Narrow `live` to one state of each variable in `order`. `used` marks the tables that ruled anything out."""
-    first, n = problem.first_state, len(problem.cards)
-    trail, ring = np.empty(len(live) + 1, np.int64), np.empty(len(active) + 2, np.int64)
-    queued, supported = np.zeros(len(active), np.bool_), np.empty(len(live), np.bool_)
-    digits, choices, marks = (
-        np.empty(n + 1, np.int64),
-        np.empty(n, np.int64),
-        np.empty(n, np.int64),
-    )
-    trail[-1] = ring[-1] = ring[-2] = depth = (
-        0  # the trail's length, and the ring's two ends
-    )
+    """Narrow the mask `live` to one state of each variable in `order`.
+
+    States are tried by falling `priority`. `used` marks the tables that ruled anything
+    out, and `dead_ends` counts for each variable.
+    """
+    first = problem.first_state
+    n = len(problem.cards)
+    trail = np.empty(len(live) + 1, np.int64)
+    trail[_LENGTH] = 0
+    queue = np.empty(len(active) + 2, np.int64)
+    queue[_HEAD] = queue[_TAIL] = 0
+    queued = np.zeros(len(active), np.bool_)
+    supported = np.empty(len(live), np.bool_)
+    digits = np.empty(n + 1, np.int64)
+    choices = np.empty(n, np.int64)  # the state chosen at each depth
+    marks = np.empty(n, np.int64)  # the trail's length before that choice
+    depth = 0
     for v in range(n):
-        _wake(problem, v, active, ring, queued)
+        _enqueue(problem, v, active, queue, queued)
+
     while True:
-        failed = -1
-        while ring[-2] < ring[-1]:
-            j = ring[ring[-2] % len(active)]
-            ring[-2] += 1
-            before = trail[-1]
-            if failed < 0 and not _revise(
-                problem, j, active, live, supported, digits, trail, ring, queued
-            ):
-                failed = j
-            used[j] |= failed == j or trail[-1] > before
+        # Propagate. After a dead end, the queue is only emptied.
+        backtrack = False
+        while queue[_HEAD] < queue[_TAIL]:
+            j = queue[queue[_HEAD] % len(active)]
+            queue[_HEAD] += 1
+            if not backtrack:
+                before = trail[_LENGTH]
+                backtrack = not _revise(
+                    problem, j, active, live, supported, digits, trail, queue, queued
+                )
+                used[j] |= backtrack or trail[_LENGTH] > before
+                if backtrack:
+                    failures -= 1
+                    for v in problem.members[problem.starts[j] : problem.starts[j + 1]]:
+                        dead_ends[v] += 1
             queued[j] = False
-        if failed >= 0:
-            for v in problem.members[
-                problem.starts[failed] : problem.starts[failed + 1]
-            ]:
-                trouble[v] += 1
-            limit -= 1
+
+        # Go to the next variable, or back to the latest that has another state.
         while True:
-            if failed >= 0:
-                if depth == 0 or limit < 0:
-                    return IMPOSSIBLE if depth == 0 else UNDECIDED
+            if backtrack:
+                if depth == 0:
+                    return IMPOSSIBLE
+                if failures < 0:
+                    return UNDECIDED
                 depth -= 1
-                while trail[-1] > marks[depth]:
-                    trail[-1] -= 1
-                    live[trail[trail[-1]]] = True
+                while trail[_LENGTH] > marks[depth]:
+                    trail[_LENGTH] -= 1
+                    live[trail[trail[_LENGTH]]] = True
                 _strike(choices[depth], live, trail)
             elif depth == len(order):
                 return FOUND
-            v, best = order[depth], -1
-            for cell in range(first[v], first[v + 1]):
-                best = (
-                    cell
-                    if live[cell] and (best < 0 or liking[cell] > liking[best])
-                    else best
-                )
+            v = order[depth]
+            best = -1
+            for state in range(first[v], first[v + 1]):
+                if live[state] and (best < 0 or priority[state] > priority[best]):
+                    best = state
             if best >= 0:
                 break
-            failed = max(failed, 0)
-        if failed < 0:
-            choices[depth], marks[depth] = best, trail[-1]
+            backtrack = True
+
+        # Choose its best state, unless a refuted choice has yet to be propagated.
+        if not backtrack:
+            choices[depth] = best
+            marks[depth] = trail[_LENGTH]
             depth += 1
-            for cell in range(first[v], first[v + 1]):
-                if live[cell] and cell != best:
-                    _strike(cell, live, trail)
-        if failed >= 0 or trail[-1] > marks[depth - 1]:
-            _wake(problem, v, active, ring, queued)
+            for state in range(first[v], first[v + 1]):
+                if live[state] and state != best:
+                    _strike(state, live, trail)
+        if backtrack or trail[_LENGTH] > marks[depth - 1]:
+            _enqueue(problem, v, active, queue, queued)
 
 
 @routine
-def _strike(cell: int, live: Array, trail: Array) -> None:
-    live[cell], trail[trail[-1]] = False, cell
-    trail[-1] += 1
+def _strike(state: int, live: Array, trail: Array) -> None:
+    live[state] = False
+    trail[trail[_LENGTH]] = state
+    trail[_LENGTH] += 1
 
 
 @routine
-def _wake(problem: _Problem, v: int, active: Array, ring: Array, queued: Array) -> None:
-    for j in problem.tables_of[problem.table_starts[v] : problem.table_starts[v + 1]]:
+def _enqueue(
+    problem: _Problem, v: int, active: Array, queue: Array, queued: Array
+) -> None:
+    """Have a variable's tables revised."""
+    for j in problem.tables[problem.table_starts[v] : problem.table_starts[v + 1]]:
         if active[j] and not queued[j]:
-            queued[j], ring[ring[-1] % len(active)] = True, j
-            ring[-1] += 1
+            queued[j] = True
+            queue[queue[_TAIL] % len(active)] = j
+            queue[_TAIL] += 1
 
 
 @routine
 def _revise(
-    problem: _Problem, j: int, active: Array, live: Array, supported: Array,
-    digits: Array, trail: Array, ring: Array, queued: Array,
-) -> bool:  # fmt: skip
-    """Strike the states that no allowed cell of one table supports. False if there is no such cell."""
-    scope, first = (
-        problem.members[problem.starts[j] : problem.starts[j + 1]],
-        problem.first_state,
-    )
+    problem: _Problem,
+    j: int,
+    active: Array,
+    live: Array,
+    supported: Array,
+    digits: Array,
+    trail: Array,
+    queue: Array,
+    queued: Array,
+) -> bool:
+    """Strike the states that no allowed cell of table j supports.
+
+    False if no allowed cell is left.
+    """
+    scope = problem.members[problem.starts[j] : problem.starts[j + 1]]
+    first = problem.first_state
     for v in scope:
-        for cell in range(first[v], first[v + 1]):
-            supported[cell] = False
-    axis, digits[0], found = 0, -1, False
+        for state in range(first[v], first[v + 1]):
+            supported[state] = False
+
+    # Count through the cells like an odometer, skipping the states that are struck.
+    found = False
+    axis = 0
+    digits[0] = -1
     while axis >= 0:
+        u = np.uint64(scope[axis])  # spares the checks for a negative index
         digits[axis] += 1
-        if digits[axis] == problem.cards[scope[axis]]:
+        if digits[axis] == problem.cards[u]:
             axis -= 1
-        elif not live[first[scope[axis]] + digits[axis]]:
+        elif not live[np.uint64(first[u] + digits[axis])]:
             continue
         elif axis < len(scope) - 1:
             axis += 1
@@ -252,13 +309,16 @@ def _revise(
             cell = 0
             for k in range(len(scope)):
                 cell = cell * problem.cards[scope[k]] + digits[k]
-            for k in range(
-                len(scope) if problem.allowed[problem.offsets[j] + cell] else 0
-            ):
-                supported[first[scope[k]] + digits[k]] = found = True
+            if problem.allowed[problem.offsets[j] + cell]:
+                found = True
+                for k in range(len(scope)):
+                    supported[first[scope[k]] + digits[k]] = True
+    if not found:
+        return False
+
     for v in scope:
-        for cell in range(first[v], first[v + 1]):
-            if found and live[cell] and not supported[cell]:
-                _strike(cell, live, trail)
-                _wake(problem, v, active, ring, queued)
-    return found
+        for state in range(first[v], first[v + 1]):
+            if live[state] and not supported[state]:
+                _strike(state, live, trail)
+                _enqueue(problem, v, active, queue, queued)
+    return True

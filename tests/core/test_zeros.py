@@ -27,14 +27,13 @@ def test_search_and_blame_agree_with_enumeration(seed):
     ]
     layout = Layout(rng.integers(2, 4, 6).tolist(), scopes)
     allowed = rng.random(layout.size) > 0.33
-    constraints, legal = (
-        Zeros(layout, allowed),
-        legal_states(layout, allowed, range(12)),
-    )
+    constraints = Zeros(layout, allowed)
+    legal = legal_states(layout, allowed, range(12))
     status, state = constraints.solve(rng)
     assert status == (FOUND if legal.size else IMPOSSIBLE)
     if status == FOUND:
-        assert (state == legal.T).all(axis=1).any() and constraints.blame({}) is None
+        assert (state == legal.T).all(axis=1).any()
+        assert constraints.blame({}) is None
         return
     culprits, _ = constraints.blame({})
     assert not legal_states(layout, allowed, culprits).size
