@@ -53,7 +53,7 @@ ENUMERATION_PER_LOOKUP = 2.5e-9
 """Reading and then tallying one state's cell in one table."""
 
 # One sweep of a group of 64 chains. A term is a table as seen from one of its
-# variables. It is narrow if the other variables have at most 16 joint states.
+# variables. It is small if the other variables have at most 16 joint states.
 
 SWEEP_PER_VARIABLE = 1e-8
 """Visiting a variable and drawing its random numbers."""
@@ -61,14 +61,14 @@ SWEEP_PER_VARIABLE = 1e-8
 SWEEP_PER_STATE = 8e-9
 """Turning one state's energy into a weight."""
 
-SWEEP_PER_NARROW_TERM = 1.3e-9
-"""Looking up a narrow term, for each state of the variable."""
+SWEEP_PER_SMALL_TERM = 1.3e-9
+"""Looking up a small term, for each state of the variable."""
 
-SWEEP_PER_WIDE_TERM = 3e-8
-"""Adding up a wide term's rows, for each 16 states of the variable."""
+SWEEP_PER_LARGE_TERM = 3e-8
+"""Adding up a large term's rows, for each 16 states of the variable."""
 
-SWEEP_PER_WIDE_STATE = 2.5e-8
-"""Transposing those sums, for each state of a variable that has any wide term."""
+SWEEP_PER_TRANSPOSED_STATE = 2.5e-8
+"""Transposing those sums, for each state of a variable that has any large term."""
 
 BLOCK_PER_CELL = 8e-9
 """Adding a table or a message to a block's clique, for each cell of the clique."""

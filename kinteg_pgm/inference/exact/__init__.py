@@ -27,10 +27,11 @@ def run(
     maximise: bool = False,
     constant: float = 0.0,
 ) -> Pass:
-    """One pass over the log-tables `values`. It has `log_partition`, `marginals()` and `draw()`.
+    """One pass over the log-tables `values`.
 
-    Tables of the plan that `values` does not reach are only there for their marginals. With `maximise`,
-    `log_partition` is the largest log-weight, and every draw is a mode.
+    It has `log_partition`, `marginals()` and `draw()`. Tables of the plan that `values`
+    does not reach are only there for their marginals. With `maximise`, `log_partition`
+    is the largest log-weight, and every draw is a mode.
     """
     if isinstance(plan, Enumeration):
         return EnumerationPass(plan, values, maximise, constant)

@@ -1,5 +1,9 @@
-"""Inference on a list of the legal states. The zeros of real tables often leave thousands out of billions."""
+"""Inference on a list of the legal states.
 
+The zeros of real tables often leave thousands out of billions.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,98 +14,143 @@ from .plan import Plan
 
 Array = np.ndarray
 
-_MOST_SECONDS = 1.0
-_WORTH_TRYING_SECONDS = 3e-4
-_BYTES_PER_STATE = 64
+_MOST_SECONDS = 1.0  # of a pass; making the list costs several, and may be in vain
+_LEAST_SECONDS = 3e-4  # so quick a pass could not repay the making of its list
+_LEAST_SPEEDUP = 2  # over a junction tree, for the same reason
+
+_BYTES_PER_STATE = 64  # its weight, and the temporaries of a pass
+_BYTES_PER_VARIABLE = 6  # of each state: two bytes, in the copies that growing takes
+
+# Zeros of real tables overlap or reinforce each other, so the length that independent
+# zeros would give may be too long by a factor of e to this power.
+_LOG_LENGTH_SLACK = 5
+_LEAST_SHARE = 1e-9  # keeps the logarithm finite for a table of only zeros
+_TIE_BREAK = 0.01  # the weight of a table that a variable does not yet complete
+# Later tables shorten the list again, so for a while it may exceed its limit by these
+# factors: before a new variable's states are tested, and after.
+_MOST_UNTESTED = 8
+_MOST_TESTED = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Enumeration:
-    """A plan for any values that have the zeros from which `states`, as [variable, state], were listed."""
+    """A plan for any values that have the zeros from which the states were listed."""
 
     layout: Layout
-    states: Array
+    states: Array  # [variable, state]
 
     @property
     def seconds(self) -> float:
-        return (
-            prices.ENUMERATION_PASS
-            + self.states.shape[1] * len(self.layout) * prices.ENUMERATION_PER_LOOKUP
-        )
+        lookups = self.states.shape[1] * len(self.layout)
+        return prices.ENUMERATION_PASS + lookups * prices.ENUMERATION_PER_LOOKUP
 
     def __str__(self) -> str:
-        return f"about {self.seconds:.2g} s a pass, over a list of {self.states.shape[1]:,} legal states"
+        return (
+            f"about {self.seconds:.2g} s a pass, "
+            f"over a list of {self.states.shape[1]:,} legal states"
+        )
 
 
 class EnumerationPass:
-    """`Pass`, on a listing."""
+    """One run over the list, which leaves each state's probability in `weights`."""
 
     def __init__(
-        self, listing: Enumeration, values: Array, maximise: bool, constant: float
+        self, plan: Enumeration, values: Array, maximise: bool, constant: float
     ) -> None:
-        self.layout, self.states = listing.layout, listing.states
-        logs = self.layout.total(
-            np.pad(values, (0, self.layout.size - len(values))), self.states
-        )
-        self.log_partition = top = float(logs.max(initial=-np.inf))
+        self.layout = plan.layout
+        self.states = plan.states
+        padded = np.pad(values, (0, self.layout.size - len(values)))
+        logs = self.layout.total(padded, self.states)
+        top = float(logs.max(initial=-np.inf))
+        self.log_partition = top
         self.weights = np.zeros(len(logs))
-        if top > -np.inf:
-            weights = (
-                np.arange(len(logs)) == logs.argmax()
-                if maximise
-                else np.exp(logs - top)
-            )
-            self.log_partition += float(np.log(weights.sum())) + constant
-            self.weights = weights / weights.sum()
+        if top == -np.inf:
+            return
+        if maximise:
+            self.weights[logs.argmax()] = 1
+        else:
+            self.weights = np.exp(logs - top)
+        total = self.weights.sum()
+        self.log_partition += float(np.log(total)) + constant
+        self.weights /= total
 
     def marginals(self) -> Array:
+        """The marginal of every table, flat."""
         return self.layout.tally(self.states, self.weights)
 
     def draw(self, size: int, rng: np.random.Generator, n_jobs: int = -1) -> Array:
-        return self.states.take(
-            rng.choice(len(self.weights), size, p=self.weights), axis=1
-        )
+        """Independent draws, as [variable, row]."""
+        chosen = rng.choice(len(self.weights), size, p=self.weights)
+        return self.states.take(chosen, axis=1)
 
 
 def enumerate_states(
     layout: Layout, allowed: Array, rival: Plan | None, memory_limit: float
 ) -> Enumeration | None:
-    """The states with an allowed cell in every table, if they are so few that listing them beats `rival`."""
-    shares = layout.per_table(allowed.astype(float)) / layout.sizes
-    seconds = min(_MOST_SECONDS, rival.seconds / 2) if rival else _MOST_SECONDS
-    if shares.min() == 1 or seconds < _WORTH_TRYING_SECONDS:
+    """The states with an allowed cell in every table, if their list beats `rival`."""
+    seconds = _MOST_SECONDS
+    if rival:
+        seconds = min(seconds, rival.seconds / _LEAST_SPEEDUP)
+    if seconds < _LEAST_SECONDS or allowed.all():
         return None
-    most = min(
+    cards = layout.cards
+    most_states = min(
         seconds / len(layout) / prices.ENUMERATION_PER_LOOKUP,
-        memory_limit / (_BYTES_PER_STATE + 6 * len(layout.cards)),
+        memory_limit / (_BYTES_PER_STATE + _BYTES_PER_VARIABLE * len(cards)),
     )
-    cards, tightness = layout.cards, -np.log(np.maximum(shares, 1e-9))
-    if (
-        np.log(cards).sum() - tightness.sum() > np.log(most + 1) + 5
-    ):  # even if the zeros struck independently
+    shares = layout.per_table(allowed.astype(float)) / layout.sizes
+    tightness = -np.log(np.maximum(shares, _LEAST_SHARE))
+    log_length = np.log(cards).sum() - tightness.sum()
+    if log_length > np.log(most_states + 1) + _LOG_LENGTH_SLACK:
         return None
-    unplaced = [set(scope) for scope in layout.scopes]
-    growth, states = np.log(cards), np.zeros((len(cards), 1), code_type(cards))
-    for j, scope in enumerate(layout.scopes):
-        growth[list(scope)] -= tightness[j] * (1 if len(scope) == 1 else 0.01)
-    for _ in cards:  # add the variable that should lengthen the list least
-        v, completed = int(growth.argmin()), []
-        growth[v] = np.inf
-        for j in layout.tables_of[v]:
-            unplaced[j].remove(v)
-            if len(unplaced[j]) == 1:
-                growth[list(unplaced[j])] -= tightness[j]
-            completed += [j] * int(not unplaced[j] and shares[j] < 1)
-        if states.shape[1] * cards[v] > 8 * most:
+
+    states = np.zeros((len(cards), 1), code_type(cards))
+    for v, completed in _variable_order(layout, tightness):
+        if states.shape[1] * cards[v] > _MOST_UNTESTED * most_states:
             return None
-        tests = Layout(cards, [layout.scopes[j] for j in completed])
-        failures = np.concatenate([[], *(~allowed[layout.spans[j]] for j in completed)])
-        survivors = []
-        for state in range(cards[v]):
-            states[v] = state
-            survivors.append(np.flatnonzero(tests.total(failures, states) == 0))
-        if sum(map(len, survivors)) > 2 * most:
+        survivors = _survivors(layout, allowed, completed, states, v)
+        counts = [len(rows) for rows in survivors]
+        if sum(counts) > _MOST_TESTED * most_states:
             return None
         states = states.take(np.concatenate(survivors), axis=1)
-        states[v] = np.repeat(np.arange(cards[v]), list(map(len, survivors)))
-    return Enumeration(layout, states) if states.shape[1] <= most else None
+        states[v] = np.repeat(np.arange(cards[v]), counts)
+    return Enumeration(layout, states) if states.shape[1] <= most_states else None
+
+
+def _variable_order(
+    layout: Layout, tightness: Array
+) -> Iterator[tuple[int, list[int]]]:
+    """Always the variable that should lengthen the list least.
+
+    With it come the tables that it completes and that have a zero. A table's tightness
+    is minus the logarithm of its share of allowed cells.
+    """
+    log_growth = np.log(layout.cards)
+    for j, scope in enumerate(layout.scopes):
+        log_growth[list(scope)] -= tightness[j] * (1 if len(scope) == 1 else _TIE_BREAK)
+    missing = [set(scope) for scope in layout.scopes]
+    for _ in layout.cards:
+        v = int(log_growth.argmin())
+        log_growth[v] = np.inf
+        completed = []
+        for j in layout.tables_of[v]:
+            missing[j].remove(v)
+            if len(missing[j]) == 1:
+                (last,) = missing[j]
+                log_growth[last] -= tightness[j]
+            elif not missing[j] and tightness[j] > 0:
+                completed.append(j)
+        yield v, completed
+
+
+def _survivors(
+    layout: Layout, allowed: Array, tables: list[int], states: Array, v: int
+) -> list[Array]:
+    """For each state of v, the entries of the list that some tables allow with it."""
+    tested = Layout(layout.cards, [layout.scopes[j] for j in tables])
+    forbidden = np.concatenate([[], *(~allowed[layout.spans[j]] for j in tables)])
+    survivors = []
+    for state in range(layout.cards[v]):
+        states[v] = state
+        survivors.append(np.flatnonzero(tested.total(forbidden, states) == 0))
+    return survivors

@@ -1,31 +1,56 @@
 """The compiled steps of a plan.
 
-Forward, tables hold logarithms, and summing a variable out leaves its conditional distribution behind.
-Backward, every step is reversed on probabilities, so each table ends up holding its own marginal. Nothing
-is divided by a message, and nothing can overflow.
+Forward, tables hold logarithms, and summing a variable out leaves its conditional
+distribution behind. Backward, every step is reversed on probabilities, so each table
+ends up holding its own marginal. Nothing is divided by a message, and nothing can
+overflow.
+
+Loops are written out, since Numba's array expressions allocate and compile slowly.
 """
 
-import math
-from typing import Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from ...core.runtime import bare_kernel, subroutine
+from ..series import (
+    LN2,
+    exp_series,
+    horner,
+    log_series,
+    root_half_bits,
+    same_bits,
+    split_log,
+)
 
 Array = np.ndarray
 
-# A step is a row: kind, the large table's start, the small table's start and size, and then
-# for COPY and ADD: three bounds in `axes` (outer axes, inner axes); for ELIMINATE: the number of states.
+# A step relates a large table to a small one. It copies or adds the small one to the
+# large, or it eliminates the large one's first axis and so makes the small.
 COPY, ADD, ELIMINATE = range(3)
-RUN = 16  # an inner axis this long is worth a loop of its own
-CHUNK = 512
 
-_EXP_TERMS = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-_LOG_TERMS = tuple(2 / (2 * k + 1) for k in range(9, -1, -1))
-_LN2 = math.log(2)
-_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+# The columns of a step. LARGE and SMALL are starts in the workspace. The last three are
+# bounds in `axes`, whose rows are an axis of the large table and its stride in the
+# small one. An elimination has its variable's number of states there instead.
+STEP_COLUMNS = 7
+KIND, LARGE, SMALL, SMALL_SIZE, OUTER_AXES, INNER_AXES, AXES_END = range(STEP_COLUMNS)
+STATES = OUTER_AXES
+LENGTH, STRIDE = range(2)
+
+# The columns of a draw: a variable, its conditional's start, and bounds in `parents`.
+DRAW_COLUMNS = 4
+VARIABLE, CONDITIONAL, PARENTS, PARENTS_END = range(DRAW_COLUMNS)
+
+CHUNK = 512  # columns eliminated at a time, so that they stay in the first cache
+
+_IRREGULAR = -1  # in place of a stride, where a run's offsets are listed
+_LOWEST = -1e300  # finite, so that a column of zeros does not give inf - inf
+
+# For float64. Each series has the terms that it takes to reach its last digit.
+_FRACTION_BITS = 52
+_EXPONENT_BIAS = 1023
+_UNDERFLOW = -708.0  # the exponential of less is subnormal
+_EXP_SERIES = exp_series(13)
+_LOG_SERIES = log_series(10)
+_ROOT_HALF = root_half_bits(np.float64)
 
 
 @bare_kernel
@@ -37,69 +62,84 @@ def forward(
     scratch: Array,
     maximise: bool,
 ) -> None:
+    """Run the steps on logarithms."""
     for i in range(len(steps)):
-        kind, large, small = steps[i, 0], work[steps[i, 1] :], work[steps[i, 2] :]
+        kind = steps[i, KIND]
+        large = work[steps[i, LARGE] :]
+        small = work[steps[i, SMALL] :]
         if kind == ELIMINATE:
-            eliminate(large, small[: steps[i, 3]], steps[i, 4], scratch, maximise)
+            message = small[: steps[i, SMALL_SIZE]]
+            eliminate(large, message, steps[i, STATES], scratch, maximise)
             continue
-        outer, length, stride = _offsets(steps[i], axes, offsets)
-        for j in range(outer):
-            to, of = large[j * length :], small[offsets[j] :]
+        runs, length, stride = _list_runs(steps[i], axes, offsets)
+        for run in range(runs):
+            target = large[run * length :]
+            source = small[offsets[run] :]
             if kind == COPY:
                 for k in range(length):
-                    to[k] = 0.0
+                    target[k] = 0.0
             if stride == 0:
-                value = of[0]
+                value = source[0]
                 for k in range(length):
-                    to[k] += value
+                    target[k] += value
             elif stride == 1:
                 for k in range(length):
-                    to[k] += of[k]
+                    target[k] += source[k]
             else:
-                inner = offsets[outer:]
+                inner = offsets[runs:]
                 for k in range(length):
-                    to[k] += of[inner[k]]
+                    target[k] += source[inner[k]]
 
 
 @bare_kernel
 def backward(steps: Array, axes: Array, work: Array, offsets: Array) -> None:
+    """Reverse the steps on probabilities."""
     for i in range(len(steps) - 1, -1, -1):
-        large, small, size = work[steps[i, 1] :], work[steps[i, 2] :], steps[i, 3]
-        if steps[i, 0] == ELIMINATE:
-            for state in range(steps[i, 4]):
+        large = work[steps[i, LARGE] :]
+        small = work[steps[i, SMALL] :]
+        size = steps[i, SMALL_SIZE]
+        if steps[i, KIND] == ELIMINATE:
+            # The conditional times the message's marginal is the joint.
+            for state in range(steps[i, STATES]):
                 row = large[state * size :]
                 for k in range(size):
                     row[k] *= small[k]
             continue
         for k in range(size):
             small[k] = 0.0
-        outer, length, stride = _offsets(steps[i], axes, offsets)
-        for j in range(outer):
-            of, to = large[j * length :], small[offsets[j] :]
+        runs, length, stride = _list_runs(steps[i], axes, offsets)
+        for run in range(runs):
+            source = large[run * length :]
+            target = small[offsets[run] :]
             if stride == 0:
                 total = 0.0
                 for k in range(length):
-                    total += of[k]
-                to[0] += total
+                    total += source[k]
+                target[0] += total
             elif stride == 1:
                 for k in range(length):
-                    to[k] += of[k]
+                    target[k] += source[k]
             else:
-                inner = offsets[outer:]
+                inner = offsets[runs:]
                 for k in range(length):
-                    to[inner[k]] += of[k]
+                    target[inner[k]] += source[k]
 
 
 @bare_kernel
 def eliminate(
-    table: Array, message: Array, states: int, scratch: Array, maximise: bool
+    table: Array, message: Array, states: int, totals: Array, maximise: bool
 ) -> None:
-    """Sum out the first axis. The table becomes its conditional; with `maximise`, 1 at each best state."""
+    """Sum out the first axis, and leave its conditional in the table.
+
+    With `maximise`, the conditional is 1 at the first best state. `totals` is scratch.
+    """
     size = len(message)
     for first in range(0, size, CHUNK):
-        top, length = message[first:], min(CHUNK, size - first)
+        length = min(CHUNK, size - first)
+        top = message[first:]
         for k in range(length):
-            top[k], scratch[k] = -1e300, 0.0
+            top[k] = _LOWEST
+            totals[k] = 0.0
         for state in range(states):
             row = table[state * size + first :]
             for k in range(length):
@@ -108,82 +148,88 @@ def eliminate(
             row = table[state * size + first :]
             if maximise:
                 for k in range(length):
-                    row[k] = 1.0 if (row[k] == top[k]) & (scratch[k] == 0) else 0.0
-                    scratch[k] += row[k]
+                    is_first_best = (row[k] == top[k]) & (totals[k] == 0)
+                    row[k] = 1.0 if is_first_best else 0.0
+                    totals[k] += row[k]
             else:
                 for k in range(length):
                     row[k] = _exp(row[k] - top[k])
-                    scratch[k] += row[k]
+                    totals[k] += row[k]
+        scales = totals
         for k in range(length):
-            top[k] += _log(scratch[k])
-            scratch[k] = 1 / scratch[k] if scratch[k] > 0 else 0.0
+            top[k] += _log(totals[k])
+            scales[k] = 1 / totals[k] if totals[k] > 0 else 0.0
         for state in range(states):
             row = table[state * size + first :]
             for k in range(length):
-                row[k] *= scratch[k]
+                row[k] *= scales[k]
+
+
+@bare_kernel
+def accumulate(draws: Array, parents: Array, cards: Array, work: Array) -> None:
+    """Turn the conditionals of some draws into running sums over their states."""
+    for i in range(len(draws)):
+        size = 1
+        for u in parents[draws[i, PARENTS] : draws[i, PARENTS_END]]:
+            size *= cards[u]
+        start = draws[i, CONDITIONAL]
+        for state in range(1, cards[draws[i, VARIABLE]]):
+            row = work[start + state * size :]
+            before = work[start + (state - 1) * size :]
+            for k in range(size):
+                row[k] += before[k]
 
 
 @bare_kernel
 def draw(
-    steps: Array,
-    given: Array,
+    draws: Array,
+    parents: Array,
     cards: Array,
     work: Array,
     uniforms: Array,
     cells: Array,
     rows: Array,
 ) -> None:
-    """Draw variables from running sums. A step is: variable, table's start, two bounds in `given`."""
-    for i in range(len(steps)):
-        v, size = steps[i, 0], 1
-        for r in range(len(cells)):
-            cells[r] = 0
-        for u in given[steps[i, 2] : steps[i, 3]]:
-            card, column = cards[u], rows[u]
-            for r in range(len(cells)):
-                cells[r] = cells[r] * card + column[r]
-            size *= card
-        pick(work[steps[i, 1] :], cards[v], size, cells, uniforms[i], rows[v])
-
-
-@bare_kernel
-def accumulate(steps: Array, given: Array, cards: Array, work: Array) -> None:
-    """Turn the conditionals of `draw`'s steps into running sums."""
-    for i in range(len(steps)):
+    """Draw variables from their running sums, each given its parents in `rows`."""
+    for i in range(len(draws)):
         size = 1
-        for u in given[steps[i, 2] : steps[i, 3]]:
-            size *= cards[u]
-        for state in range(1, cards[steps[i, 0]]):
-            row, before = (
-                work[steps[i, 1] + state * size :],
-                work[steps[i, 1] + (state - 1) * size :],
-            )
-            for k in range(size):
-                row[k] += before[k]
+        for row in range(len(cells)):
+            cells[row] = 0
+        for u in parents[draws[i, PARENTS] : draws[i, PARENTS_END]]:
+            card = cards[u]
+            column = rows[u]
+            for row in range(len(cells)):
+                cells[row] = cells[row] * card + column[row]
+            size *= card
+        v = draws[i, VARIABLE]
+        sums = work[draws[i, CONDITIONAL] :]
+        pick(sums, cards[v], size, cells, uniforms[i], rows[v])
 
 
 @bare_kernel
 def pick(
     sums: Array, states: int, size: int, cells: Array, uniforms: Array, drawn: Array
 ) -> None:
-    """For each row, a state by bisection in the column `cells[row]` of running sums. A zero is never drawn."""
-    for r in range(len(cells)):
-        threshold, chosen, span = (
-            uniforms[r] * sums[(states - 1) * size + cells[r]],
-            0,
-            states,
-        )
+    """For each row, a state by bisection in column `cells[row]` of the running sums.
+
+    A zero is never drawn.
+    """
+    for row in range(len(cells)):
+        cell = cells[row]
+        threshold = uniforms[row] * sums[(states - 1) * size + cell]
+        chosen = 0
+        span = states
         while span > 1:
             half = span >> 1
-            chosen += (
-                half if sums[(chosen + half - 1) * size + cells[r]] <= threshold else 0
-            )
+            below = sums[(chosen + half - 1) * size + cell]
+            chosen += half if below <= threshold else 0
             span -= half
-        drawn[r] = chosen
+        drawn[row] = chosen
 
 
 @bare_kernel
 def log_outer(sums: Array, left: Array, right: Array, out: Array) -> None:
+    """The logarithm of sums whose rows and columns were scaled by these logarithms."""
     for a in range(len(left)):
         for b in range(len(right)):
             out[a, b] = _log(sums[a, b]) + left[a] + right[b]
@@ -194,67 +240,57 @@ def max_product(left: Array, right: Array, out: Array) -> None:
     """Raise `out[a, b]` to the largest `left[c, a] + right[c, b]`."""
     for c in range(len(right)):
         for a in range(out.shape[0]):
-            value, row, other = left[c, a], out[a], right[c]
-            for b in range(len(row) if value > -np.inf else 0):
-                row[b] = value + other[b] if value + other[b] > row[b] else row[b]
+            value = left[c, a]
+            if value == -np.inf:
+                continue
+            best = out[a]
+            row = right[c]
+            for b in range(len(best)):
+                total = value + row[b]
+                best[b] = total if total > best[b] else best[b]
 
 
 @subroutine
-def _offsets(step: Array, axes: Array, offsets: Array) -> tuple[int, int, int]:
-    """List where each run of the large table starts in the small one, and then the offsets within a run."""
-    outer = _list_offsets(axes[step[4] : step[5]], offsets)
-    inner = axes[step[5] : step[6]]
-    if len(inner) == 1 and inner[0, 1] <= 1:
-        return outer, inner[0, 0], inner[0, 1]
-    return outer, _list_offsets(inner, offsets[outer:]), -1
+def _list_runs(step: Array, axes: Array, offsets: Array) -> tuple[int, int, int]:
+    """Cut the large table into runs. Gives their number, length and stride.
+
+    `offsets` gets each run's start in the small table and then, if the stride is
+    irregular, the offsets within a run.
+    """
+    runs = _list_offsets(axes[step[OUTER_AXES] : step[INNER_AXES]], offsets)
+    inner = axes[step[INNER_AXES] : step[AXES_END]]
+    if len(inner) == 1 and inner[0, STRIDE] <= 1:
+        return runs, inner[0, LENGTH], inner[0, STRIDE]
+    return runs, _list_offsets(inner, offsets[runs:]), _IRREGULAR
 
 
 @subroutine
 def _list_offsets(axes: Array, offsets: Array) -> int:
-    offsets[0], size = 0, 1
+    """List the offset of each joint state of some axes. Gives their number."""
+    offsets[0] = 0
+    size = 1
     for axis in range(len(axes) - 1, -1, -1):
-        for state in range(1, axes[axis, 0]):
-            block, shift = offsets[state * size :], state * axes[axis, 1]
+        for state in range(1, axes[axis, LENGTH]):
+            block = offsets[state * size :]
+            shift = state * axes[axis, STRIDE]
             for k in range(size):
                 block[k] = offsets[k] + shift
-        size *= axes[axis, 0]
+        size *= axes[axis, LENGTH]
     return size
-
-
-# The C library's exp and log would keep LLVM from vectorising the loops above.
 
 
 @subroutine
 def _exp(x: float) -> float:
     """For x <= 0."""
-    clipped = x if x > -708.0 else -708.0
-    power = np.rint(clipped / _LN2)
-    rest, value = clipped - power * _LN2, 0.0
-    for term in _EXP_TERMS:
-        value = value * rest + term
-    return (
-        value * _same_bits((np.int64(np.int32(power)) + 1023) << 52)
-        if x > -708.0
-        else 0.0
-    )
+    clipped = x if x > _UNDERFLOW else _UNDERFLOW
+    power = np.rint(clipped / LN2)
+    value = horner(clipped - power * LN2, _EXP_SERIES)
+    # By way of int32, since AVX2 has no conversions between float64 and int64.
+    exponent = np.int64(np.int32(power)) + _EXPONENT_BIAS
+    return value * same_bits(exponent << _FRACTION_BITS) if x > _UNDERFLOW else 0.0
 
 
 @subroutine
 def _log(x: float) -> float:
-    power = (_same_bits(x) - _ROOT_HALF) >> 52
-    mantissa = _same_bits(_same_bits(x) - (power << 52))
-    ratio, value = (mantissa - 1) / (mantissa + 1), 0.0
-    for term in _LOG_TERMS:
-        value = value * (ratio * ratio) + term
-    return value * ratio + np.int32(power) * _LN2 if x > 0 else -np.inf
-
-
-def _bit_cast(typing: Any, value: Any) -> Any:
-    """A float64 as an int64, or the reverse."""
-    other = types.int64 if value == types.float64 else types.float64
-    return other(value), lambda context, builder, _, args: builder.bitcast(
-        args[0], context.get_value_type(other)
-    )
-
-
-_same_bits: Any = intrinsic(_bit_cast)
+    power, rest = split_log(x, _FRACTION_BITS, _ROOT_HALF, _LOG_SERIES)
+    return rest + np.int32(power) * LN2 if x > 0 else -np.inf

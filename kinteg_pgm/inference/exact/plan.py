@@ -2,167 +2,55 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core import prices
-from ...core.layout import Layout
+from ...core.layout import Layout, Scope
 from ...core.runtime import building
 from .order import Order, candidate_orders, cells_of
-from .program import Operand, Program
+from .program import Operand, Program, product_seconds
 
-MEMORY_LIMIT = 2 * 10**9
-AFFORDABLE_SECONDS = 30.0
+MEMORY_LIMIT = 2 * 10**9  # bytes, which a laptop can spare
+AFFORDABLE_SECONDS = 30.0  # of one pass; an exact answer is worth this wait
 
-_ATTEMPTS = 64
-_QUICK_ENOUGH = 0.1
+_ATTEMPTS = 64  # at an order; the search usually stops itself long before
+_QUICK_ENOUGH_SECONDS = 0.1  # nobody would notice what a second plan might save
+# Summing out a whole clique costs up to twice its first variable, so a smaller clique
+# than this cannot repay the setting up of a matrix product.
+_LEAST_PRODUCT_CELLS = prices.PRODUCT / 2 / prices.TREE_PER_CLIQUE_CELL
 
-Blocks = tuple[
-    tuple[int, ...], ...
-]  # the one summed out, and the two halves of the rest
+Variables = tuple[int, ...]
 
 
 class Plan:
-    """How to sum out every variable of a layout, with the price of one pass in `seconds` and `bytes`.
+    """How to sum out every variable of a layout, and the price of one pass.
 
-    Variables go one at a time along a junction tree, except that a large clique whose tables each touch only
-    two of three blocks loses a whole block in one matrix product.
+    Variables go one at a time along a junction tree. But a large clique whose tables
+    each touch only two of three blocks loses a whole block in one matrix product.
     """
 
-    def __init__(
-        self, layout: Layout, scopes: Sequence[tuple[int, ...]], order: Order
-    ) -> None:
-        self.layout = layout
-        self._rank = {v: i for i, (v, _) in enumerate(order)}
-        self._buckets: list[list[Operand]] = [[] for _ in range(len(order) + 1)]
-        for operand in map(
-            Operand, scopes, layout.offsets.tolist(), layout.sizes.tolist()
-        ):
-            self._file(operand)
+    def __init__(self, layout: Layout, scopes: Sequence[Scope], order: Order) -> None:
         program = Program(layout.cards, layout.size)
-        for i, (v, others) in enumerate(order):
-            if self._buckets[i]:
-                self._sum_out(
-                    program, (v, *sorted(others, key=self._rank.__getitem__)), order
-                )
-        self.root = program.add_up(self._buckets[-1], ()).start
+        total = _BucketElimination(program, order).run(layout, scopes)
         program.end_stage()
-        self.stages, self.cells, self.most_offsets = (
-            program.stages,
-            program.cells,
-            program.most_offsets,
-        )
+        self.layout = layout
+        self.stages = program.stages
         self.axes = np.array(program.axes, np.int64).reshape(-1, 2)
-        self.given = np.array(program.given, np.int64)
-        products = [stage.product.blocks for stage in self.stages if stage.product]
-        self.seconds = (
-            prices.TREE_PASS
-            + program.seconds
-            + sum(map(self._product_seconds, products))
-        )
-        sizes = [list(map(self._cells, blocks)) for blocks in products]
-        self.bytes = 8 * (
-            self.cells
-            + self.most_offsets
-            + sum(2 * (c * a + c * b + a * b) for c, a, b in sizes)
-        )
-        del self._buckets, self._rank
+        self.parents = np.array(program.parents, np.int64)
+        self.cells = program.cells  # of the workspace
+        self.root = total.start  # the cell that gets the log partition function
+        self.most_offsets = program.most_offsets
+        self.seconds = prices.TREE_PASS + program.seconds
+        self.bytes = 8 * (self.cells + self.most_offsets + program.product_cells)
 
     def __str__(self) -> str:
         products = sum(stage.product is not None for stage in self.stages)
-        return f"about {self.seconds:.2g} s and {self.bytes / 1e6:,.1f} MB a pass, with {products} matrix products"
-
-    def _file(self, operand: Operand) -> None:
-        self._buckets[min([self._rank[v] for v in operand.axes], default=-1)].append(
-            operand
-        )
-
-    def _sum_out(self, program: Program, clique: tuple[int, ...], order: Order) -> None:
-        if blocks := self._best_product(clique, order):
-            summed, a, b = blocks
-            operands = self._take(summed)
-            left = [operand for operand in operands if set(b).isdisjoint(operand.axes)]
-            right = [
-                operand for operand in operands if not set(b).isdisjoint(operand.axes)
-            ]
-            self._file(
-                program.multiply(
-                    summed,
-                    program.add_up(left, summed + a),
-                    program.add_up(right, summed + b),
-                )
-            )
-        else:
-            self._file(
-                program.eliminate(program.add_up(self._take(clique[:1]), clique))
-            )
-
-    def _take(self, variables: Sequence[int]) -> list[Operand]:
-        operands = []
-        for v in variables:
-            operands += self._buckets[self._rank[v]]
-            self._buckets[self._rank[v]] = []
-        return operands
-
-    def _best_product(self, clique: tuple[int, ...], order: Order) -> Blocks | None:
-        """The split of a clique that saves most, if any does."""
-        best, most_saved, dense = None, 0.0, 0.0
-        if self._cells(clique) * prices.TREE_PER_CLIQUE_CELL < prices.PRODUCT / 2:
-            return None
-        operands: list[Operand] = []
-        for count, v in enumerate(clique[:-2], 1):
-            # A variable can join the block if it is next in the order and brings no new neighbour.
-            if (
-                self._rank[v] != self._rank[clique[0]] + count - 1
-                or len(order[self._rank[v]][1]) != len(clique) - count
-            ):
-                break
-            operands += self._buckets[self._rank[v]]
-            dense += self._cells(clique[count - 1 :]) * prices.TREE_PER_CLIQUE_CELL
-            if not (halves := self._halves(clique[count:], operands)):
-                break
-            blocks = (clique[:count], *halves)
-            if (saved := dense - self._product_seconds(blocks)) > most_saved:
-                best, most_saved = blocks, saved
-        return best
-
-    def _halves(
-        self, variables: tuple[int, ...], operands: list[Operand]
-    ) -> tuple[tuple[int, ...], ...]:
-        """Two even parts of the variables, such that no operand touches both."""
-        group = {v: frozenset([v]) for v in variables}
-        for operand in operands:
-            if len(shared := [v for v in operand.axes if v in group]) > 1:
-                joined = frozenset().union(*(group[v] for v in shared))
-                group.update(dict.fromkeys(joined, joined))
-        line = [
-            v
-            for members in dict.fromkeys(group.values())
-            for v in variables
-            if v in members
-        ]
-        cuts = [
-            i for i in range(1, len(line)) if group[line[i]] is not group[line[i - 1]]
-        ]
-        if not cuts:
-            return ()
-        cut = min(cuts, key=lambda i: self._cells(line[:i]) + self._cells(line[i:]))
-        return tuple(
-            tuple(sorted(half, key=self._rank.__getitem__))
-            for half in (line[:cut], line[cut:])
-        )
-
-    def _product_seconds(self, blocks: Sequence[Sequence[int]]) -> float:
-        c, a, b = map(self._cells, blocks)
-        cells = c * a + c * b + a * b
         return (
-            prices.PRODUCT
-            + cells * prices.PRODUCT_PER_CELL
-            + a * b * c * prices.PRODUCT_PER_MULTIPLICATION
+            f"about {self.seconds:.2g} s and {self.bytes / 1e6:,.1f} MB a pass, "
+            f"with {products} matrix products"
         )
-
-    def _cells(self, variables: Sequence[int]) -> int:
-        return math.prod([self.layout.cards[v] for v in variables])
 
 
 @building()
@@ -172,22 +60,145 @@ def plan(
     memory_limit: float = MEMORY_LIMIT,
     quick: bool = False,
 ) -> Plan | None:
-    """The fastest plan found within both limits, or None. With `quick`, only one order is tried."""
-    cards, scopes = layout.cards, layout.without_constants()
-    most_cells = seconds / (
-        prices.TREE_PER_CLIQUE_CELL if quick else prices.PRODUCT_PER_MULTIPLICATION
-    )
+    """The fastest plan found within both limits, or None.
+
+    With `quick`, only one order is tried, and only if it needs no help from matrix
+    products to meet the limit.
+    """
+    cards = layout.cards
+    scopes = layout.without_constants()
+    if quick:
+        most_cells = seconds / prices.TREE_PER_CLIQUE_CELL
+        orders = list(candidate_orders(cards, scopes, 1, most_cells))
+        if orders and cells_of(orders[0], cards) > most_cells:
+            return None
+    else:
+        most_cells = seconds / prices.PRODUCT_PER_MULTIPLICATION
+        orders = list(candidate_orders(cards, scopes, _ATTEMPTS, most_cells))
+    if len(orders) > 1:
+        # The last has the fewest cells, but the first may suit matrix products better.
+        orders = [orders[-1], orders[0]]
+
     best = None
-    orders = list(
-        candidate_orders(cards, scopes, 1 if quick else _ATTEMPTS, most_cells)
-    )
-    # The last order has the fewest cells, but the first may leave more to matrix products.
-    for order in orders[-1:] + orders[:-1][:1]:
-        if quick and cells_of(order, cards) > most_cells:
-            break
+    for order in orders:
         found = Plan(layout, scopes, order)
         if found.seconds <= seconds and found.bytes <= memory_limit:
-            best, seconds = found, found.seconds
-            if seconds < _QUICK_ENOUGH:
+            best = found
+            seconds = found.seconds
+            if seconds < _QUICK_ENOUGH_SECONDS:
                 break
     return best
+
+
+class _Split(NamedTuple):
+    """A clique's variables in three blocks, such that no table has both halves."""
+
+    summed: Variables
+    left: Variables
+    right: Variables
+
+
+class _BucketElimination:
+    """Writes the program for one order (Dechter's bucket elimination).
+
+    Each table waits in the bucket of its first variable in the order. The last bucket
+    holds the tables that have no variable left.
+    """
+
+    def __init__(self, program: Program, order: Order) -> None:
+        self._program = program
+        self._order = order
+        self._rank = {v: i for i, (v, _) in enumerate(order)}
+        self._buckets: list[list[Operand]] = [[] for _ in range(len(order) + 1)]
+
+    def run(self, layout: Layout, scopes: Sequence[Scope]) -> Operand:
+        """Sum out every variable. Gives the one cell that is left."""
+        for table in zip(scopes, layout.offsets.tolist(), layout.sizes.tolist()):
+            self._put(Operand(*table))
+        for i, (v, others) in enumerate(self._order):
+            if self._buckets[i]:  # or else a product has taken this variable along
+                clique = (v, *sorted(others, key=self._rank.__getitem__))
+                self._put(self._sum_out(clique))
+        return self._program.add_up(self._buckets[-1], ())
+
+    def _put(self, operand: Operand) -> None:
+        first = min([self._rank[v] for v in operand.axes], default=-1)
+        self._buckets[first].append(operand)
+
+    def _take(self, variables: Variables) -> list[Operand]:
+        operands = []
+        for v in variables:
+            operands += self._buckets[self._rank[v]]
+            self._buckets[self._rank[v]] = []
+        return operands
+
+    def _sum_out(self, clique: Variables) -> Operand:
+        """The message that a clique's first variable, or first block, leaves."""
+        program = self._program
+        split = self._best_split(clique)
+        if split is None:
+            return program.eliminate(program.add_up(self._take(clique[:1]), clique))
+        on_left = []
+        on_right = []
+        for operand in self._take(split.summed):
+            if set(split.right).isdisjoint(operand.axes):
+                on_left.append(operand)
+            else:
+                on_right.append(operand)
+        left = program.add_up(on_left, split.summed + split.left)
+        right = program.add_up(on_right, split.summed + split.right)
+        return program.multiply(split.summed, left, right)
+
+    def _best_split(self, clique: Variables) -> _Split | None:
+        """The matrix product that saves most on a clique, if any does."""
+        if self._cells(clique) < _LEAST_PRODUCT_CELLS:
+            return None
+        best = None
+        most_saved = 0.0
+        one_by_one = 0.0  # the seconds that the block would take without a product
+        operands: list[Operand] = []
+        for count, v in enumerate(clique[:-2], 1):
+            rank = self._rank[v]
+            rest = clique[count:]
+            is_next = rank == self._rank[clique[0]] + count - 1
+            brings_neighbours = len(self._order[rank][1]) != len(rest)
+            if not is_next or brings_neighbours:
+                break
+            operands += self._buckets[rank]
+            one_by_one += self._cells((v, *rest)) * prices.TREE_PER_CLIQUE_CELL
+            halves = self._halves(rest, operands)
+            if halves is None:
+                break
+            split = _Split(clique[:count], *halves)
+            saved = one_by_one - product_seconds(*map(self._cells, split))
+            if saved > most_saved:
+                best = split
+                most_saved = saved
+        return best
+
+    def _halves(
+        self, variables: Variables, operands: list[Operand]
+    ) -> tuple[Variables, Variables] | None:
+        """Two even parts of the variables, such that no operand touches both."""
+        component = {v: frozenset([v]) for v in variables}
+        for operand in operands:
+            shared = [v for v in operand.axes if v in component]
+            if len(shared) > 1:
+                joined = frozenset().union(*(component[v] for v in shared))
+                component.update(dict.fromkeys(joined, joined))
+        components = dict.fromkeys(component.values())
+        if len(components) < 2:
+            return None
+        line: list[int] = []
+        cuts = []
+        for members in components:
+            cuts.append(len(line))
+            line += members
+        cut = min(cuts[1:], key=lambda i: self._cells(line[:i]) + self._cells(line[i:]))
+        left = sorted(line[:cut], key=self._rank.__getitem__)
+        right = sorted(line[cut:], key=self._rank.__getitem__)
+        return tuple(left), tuple(right)
+
+    def _cells(self, variables: Sequence[int]) -> int:
+        cards = self._program.cards
+        return math.prod([cards[v] for v in variables])

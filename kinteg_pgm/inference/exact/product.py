@@ -1,4 +1,4 @@
-"""Summing out a block of variables by a matrix product, without ever forming the clique."""
+"""Summing out a block of variables by a matrix product, without forming the clique."""
 
 import math
 from collections.abc import Iterator
@@ -8,13 +8,19 @@ import numpy as np
 
 from . import kernels
 
+Array = np.ndarray
+
 _TINY = 1e-200  # a sum this small may have lost terms to underflow
-_CELLS_AT_ONCE = 2**18
-_SUMS_AT_ONCE = 10**9  # then Ctrl-C gets its turn
+_CELLS_AT_ONCE = 2**18  # of conditionals that are formed in full, to stay in cache
+_LEAST_COLUMNS_AT_ONCE = 16  # so that the loops over them still fill their vectors
+_SUMS_AT_ONCE = 10**9  # of a max-product; then Ctrl-C gets its turn
 
 
 class Product(NamedTuple):
-    """`message[a, b] = log(sum(exp(left[c, a] + right[c, b]) for c))`, for three blocks of variables."""
+    """`message[a, b] = log(sum(exp(left[c, a] + right[c, b]) for c))`.
+
+    Each of c, a and b runs over the joint states of a block of variables.
+    """
 
     blocks: tuple[tuple[int, ...], ...]  # the variables of c, a and b
     shapes: tuple[tuple[int, ...], ...]
@@ -22,116 +28,111 @@ class Product(NamedTuple):
 
 
 class ProductPass:
-    """One product, run forward on construction."""
+    """One product, run forward on construction.
 
-    def __init__(self, product: Product, work: np.ndarray, maximise: bool) -> None:
+    BLAS multiplies probabilities. The few cells that underflow there are done again
+    on logarithms.
+    """
+
+    def __init__(self, product: Product, work: Array, maximise: bool) -> None:
+        self._product = product
+        self._maximise = maximise
         c, a, b = map(math.prod, product.shapes)
-        self.product, self.maximise = product, maximise
-        self.left, self.right, self.message = (
-            work[start : start + rows * columns].reshape(rows, columns)
-            for start, (rows, columns) in zip(product.starts, ((c, a), (c, b), (a, b)))
-        )
+        left, right, message = product.starts
+        self._left = work[left : left + c * a].reshape(c, a)
+        self._right = work[right : right + c * b].reshape(c, b)
+        self._message = work[message : message + a * b].reshape(a, b)
         if maximise:
-            self.message[:], step = -np.inf, max(1, _SUMS_AT_ONCE // (a * b))
-            for first in range(0, c, step):
-                kernels.max_product(
-                    self.left[first : first + step],
-                    self.right[first : first + step],
-                    self.message,
-                )
-            return
-        self.left_shares, left_logs = _conditional(self.left.copy())
-        self.right_shares, right_logs = _conditional(self.right.copy())
-        self.sums = self.left_shares.T @ self.right_shares
-        kernels.log_outer(self.sums, left_logs, right_logs, self.message)
-        self.lost = self._underflowed(left_logs, right_logs)
-        for part, _, logs in self._columns(*self.lost):
-            self.message[self.lost[0][part], self.lost[1][part]] = logs
+            self._max_product()
+        else:
+            self._sum_product()
 
     def backward(self) -> None:
-        """Given the message's marginal, leave their marginals in `left` and `right`."""
-        a, b = self.lost
-        mass = self.message[a, b]
-        self.message[a, b] = 0
-        ratios = np.divide(
-            self.message, np.maximum(self.sums, _TINY, out=self.sums), out=self.sums
-        )
-        left, right = self.right_shares @ ratios.T, self.left_shares @ ratios
-        left *= self.left_shares
-        right *= self.right_shares
-        a, b, mass = a[mass > 0], b[mass > 0], mass[mass > 0]
-        for part, shares, _ in self._columns(a, b):
-            np.add.at(left.T, a[part], (shares * mass[part]).T)
-            np.add.at(right.T, b[part], (shares * mass[part]).T)
-        self.left[:], self.right[:] = left, right
+        """Given the message's marginal, leave the two factors with theirs."""
+        a, b = self._underflowed
+        mass = self._message[a, b]
+        self._message[a, b] = 0
+        ratios = np.maximum(self._sums, _TINY, out=self._sums)
+        np.divide(self._message, ratios, out=ratios)
+        left = self._right_shares @ ratios.T
+        left *= self._left_shares
+        right = self._left_shares @ ratios
+        right *= self._right_shares
 
-    def draw(self, rows: np.ndarray, rng: np.random.Generator) -> None:
+        has_mass = mass > 0
+        a = a[has_mass]
+        b = b[has_mass]
+        mass = mass[has_mass]
+        for part, shares, _ in self._conditionals(a, b):
+            joint = (shares * mass[part]).T
+            np.add.at(left.T, a[part], joint)
+            np.add.at(right.T, b[part], joint)
+        self._left[:] = left
+        self._right[:] = right
+
+    def draw(self, rows: Array, rng: np.random.Generator) -> None:
         """Fill in the summed block, given the other two."""
-        blocks, shapes = self.product.blocks, self.product.shapes
-        a, b = (
-            np.ravel_multi_index(tuple(rows[list(blocks[i])]), shapes[i])
-            for i in (1, 2)
-        )
-        drawn = np.empty(len(a), np.uint32)
-        for part, shares, logs in self._columns(a, b):
-            count = len(logs)
-            kernels.pick(
-                shares.cumsum(axis=0).ravel(),
-                len(shares),
-                count,
-                np.arange(count),
-                rng.random(count),
-                drawn[part],
-            )
-        rows[list(blocks[0])] = np.unravel_index(drawn, shapes[0])
+        c_block, a_block, b_block = map(list, self._product.blocks)
+        c_shape, a_shape, b_shape = self._product.shapes
+        a = np.ravel_multi_index(tuple(rows[a_block]), a_shape)
+        b = np.ravel_multi_index(tuple(rows[b_block]), b_shape)
+        c = np.empty(len(a), np.uint32)
+        for part, shares, _ in self._conditionals(a, b):
+            states, count = shares.shape
+            sums = shares.cumsum(axis=0).ravel()
+            uniforms = rng.random(count)
+            kernels.pick(sums, states, count, np.arange(count), uniforms, c[part])
+        rows[c_block] = np.unravel_index(c, c_shape)
 
-    def _underflowed(
-        self, left_logs: np.ndarray, right_logs: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """The cells whose sum is tiny without being a true zero."""
-        if self.sums.min() < _TINY:
-            possible = [table > -np.inf for table in (self.left, self.right)]
-            least = (
-                table.min(axis=0, where=mask, initial=np.inf) - logs
-                for table, mask, logs in zip(
-                    (self.left, self.right), possible, (left_logs, right_logs)
-                )
-            )
-            if (
-                doubtful := (np.add.outer(*least) < math.log(_TINY))
-                & (self.sums < _TINY)
-            ).any():
-                return np.nonzero(
-                    doubtful
-                    & (
-                        possible[0].T.astype(np.float32)
-                        @ possible[1].astype(np.float32)
-                        > 0
-                    )
-                )
-        return (np.empty(0, int),) * 2
+    def _max_product(self) -> None:
+        self._message[:] = -np.inf
+        at_once = max(1, _SUMS_AT_ONCE // self._message.size)
+        for first in range(0, len(self._left), at_once):
+            part = slice(first, first + at_once)
+            kernels.max_product(self._left[part], self._right[part], self._message)
 
-    def _columns(
-        self, a: np.ndarray, b: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """For some cells of the message, the summed block's conditional and the cell's value, from logarithms."""
-        step = max(16, _CELLS_AT_ONCE // len(self.left))
-        for first in range(0, len(a), step):
-            part = slice(first, first + step)
-            yield (
-                part,
-                *_conditional(
-                    self.left.take(a[part], 1) + self.right.take(b[part], 1),
-                    self.maximise,
-                ),
-            )
+    def _sum_product(self) -> None:
+        self._left_shares, left_logs = _normalise_columns(self._left.copy())
+        self._right_shares, right_logs = _normalise_columns(self._right.copy())
+        self._sums = self._left_shares.T @ self._right_shares
+        kernels.log_outer(self._sums, left_logs, right_logs, self._message)
+        self._underflowed = self._find_underflow(left_logs, right_logs)
+        a, b = self._underflowed
+        for part, _, logs in self._conditionals(a, b):
+            self._message[a[part], b[part]] = logs
+
+    def _find_underflow(self, left_logs: Array, right_logs: Array) -> tuple[Array, ...]:
+        """The indices a and b of the sums that are tiny without being true zeros."""
+        nowhere = (np.empty(0, int),) * 2
+        if self._sums.min() >= _TINY:
+            return nowhere
+        in_left = self._left > -np.inf
+        in_right = self._right > -np.inf
+        least_left = self._left.min(axis=0, where=in_left, initial=np.inf)
+        least_right = self._right.min(axis=0, where=in_right, initial=np.inf)
+        least_term = np.add.outer(least_left - left_logs, least_right - right_logs)
+        doubtful = (least_term < math.log(_TINY)) & (self._sums < _TINY)
+        if not doubtful.any():
+            return nowhere
+        terms = in_left.T.astype(np.float32) @ in_right.astype(np.float32)
+        return np.nonzero(doubtful & (terms > 0))
+
+    def _conditionals(self, a: Array, b: Array) -> Iterator[tuple[slice, Array, Array]]:
+        """Some cells of the message, worked out from logarithms, a part at a time.
+
+        Gives the part, the summed block's conditional in each cell, and their values.
+        """
+        at_once = max(_LEAST_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // len(self._left))
+        for first in range(0, len(a), at_once):
+            part = slice(first, first + at_once)
+            table = self._left.take(a[part], 1) + self._right.take(b[part], 1)
+            shares, logs = _normalise_columns(table, self._maximise)
+            yield part, shares, logs
 
 
-def _conditional(
-    table: np.ndarray, maximise: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
+def _normalise_columns(table: Array, maximise: bool = False) -> tuple[Array, Array]:
+    """Turn a log-table into shares, in place. Also gives the columns' log-totals."""
     logs = np.empty(table.shape[1])
-    kernels.eliminate(
-        table.ravel(), logs, len(table), np.empty(kernels.CHUNK), maximise
-    )
+    scratch = np.empty(kernels.CHUNK)
+    kernels.eliminate(table.ravel(), logs, len(table), scratch, maximise)
     return table, logs

@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import prices
-from .kernels import ADD, COPY, ELIMINATE, RUN
+from .kernels import ADD, COPY, DRAW_COLUMNS, ELIMINATE, STEP_COLUMNS
 from .product import Product
 
-_SHARE_FROM = (
-    48  # cells from which it pays to add up small tables before spreading them
-)
-_INNER_CELLS = 128
-_STAGE_SECONDS = 0.05  # Python gets control, and Ctrl-C its turn, after this much work
+_GROUP_FROM_CELLS = 48  # in a smaller sum, further steps cost more than they save
+_LONG_RUN = 16  # a contiguous inner axis this long is worth a loop of its own
+_INNER_CELLS = 128  # otherwise inner axes share a loop, until it is this long
+_STAGE_SECONDS = 0.05  # then Python gets control, and Ctrl-C its turn
 
 
 class Operand(NamedTuple):
@@ -27,98 +26,113 @@ class Operand(NamedTuple):
 
 
 class Stage(NamedTuple):
-    """Compiled steps, the draws that undo them, and the matrix product that follows, if any."""
+    """Compiled steps, the draws that undo them, and any matrix product that follows."""
 
     steps: np.ndarray
     draws: np.ndarray
     product: Product | None
 
 
+def product_seconds(summed: int, left: int, right: int) -> float:
+    """The price of a matrix product, from the cells of its three blocks."""
+    cells = summed * left + summed * right + left * right
+    return (
+        prices.PRODUCT
+        + cells * prices.PRODUCT_PER_CELL
+        + summed * left * right * prices.PRODUCT_PER_MULTIPLICATION
+    )
+
+
 class Program:
-    """A tree of sums and eliminations. Every table is used once, which is what makes it reversible."""
+    """A tree of sums and eliminations, in the form that `kernels` describes.
+
+    Every table is used once, which is what makes it reversible. The workspace starts
+    with the `inputs` cells of the model's own tables.
+    """
 
     def __init__(self, cards: Sequence[int], inputs: int) -> None:
         self.cards = cards
         self.stages: list[Stage] = []
-        self.axes: list[int] = []  # pairs: length, and stride in the small table
-        self.given: list[int] = []
-        self.cells = self._inputs = inputs
-        self.most_offsets = 2
+        self.axes: list[int] = []
+        self.parents: list[int] = []
+        self.cells = inputs
+        self.product_cells = 0  # that products allocate beside the workspace
+        self.most_offsets = 2  # that any step lists: one outer and one inner at least
         self.seconds = 0.0
+        self._inputs = inputs
         self._steps: list[int] = []
         self._draws: list[tuple[int, ...]] = []
-        self._free: dict[int, list[int]] = defaultdict(list)
-        self._seconds_before = 0.0
+        self._free_starts: dict[int, list[int]] = defaultdict(list)  # by size
+        self._seconds_before_stage = 0.0
 
     def add_up(self, operands: list[Operand], axes: tuple[int, ...]) -> Operand:
-        """The sum of tables over the given axes. Those that lack an axis are first added up without it."""
+        """The sum of some tables, over the given axes."""
         size = math.prod([self.cards[v] for v in axes])
-        parts = (
-            self._grouped(operands, axes)
-            if size >= _SHARE_FROM and len(operands) > 2
-            else operands
-        )
-        total = next(
-            (
-                part
-                for part in parts
-                if part.axes == axes and part.start >= self._inputs
-            ),
-            None,
-        )
-        kind = COPY if total is None else ADD
-        total = total or self._allocate(axes, size)
-        for part in parts:
-            if part is not total:
-                self._spread(kind, total, part)
+        if size >= _GROUP_FROM_CELLS and len(operands) > 2:
+            operands = self._partial_sums(operands, axes)
+        # A message of the right shape can take the sum in place. An input cannot, as
+        # it must be left with its own marginal.
+        for total in operands:
+            if total.axes == axes and total.start >= self._inputs:
+                kind = ADD
+                break
+        else:
+            total = self._allocate(axes, size)
+            kind = COPY
+        for operand in operands:
+            if operand is not total:
+                self._broadcast(kind, total, operand)
                 kind = ADD
         return total
 
     def eliminate(self, table: Operand) -> Operand:
         """Sum out the first axis."""
         v = table.axes[0]
-        message = self._allocate(table.axes[1:], table.size // self.cards[v])
-        self._draws.append(
-            (v, table.start, len(self.given), len(self.given) + len(message.axes))
-        )
-        self.given += message.axes
-        self._emit(
-            (ELIMINATE, table.start, message.start, message.size, self.cards[v], 0, 0),
-            table.size * prices.TREE_PER_ELIMINATION,
-        )
+        card = self.cards[v]
+        message = self._allocate(table.axes[1:], table.size // card)
+        first_parent = len(self.parents)
+        self.parents += message.axes
+        self._draws.append((v, table.start, first_parent, len(self.parents)))
+        step = (ELIMINATE, table.start, message.start, message.size, card, 0, 0)
+        self._emit(step, table.size * prices.TREE_PER_ELIMINATION)
         return message
 
     def multiply(
         self, summed: tuple[int, ...], left: Operand, right: Operand
     ) -> Operand:
         """Sum out the leading axes that two tables share."""
-        blocks = (summed, left.axes[len(summed) :], right.axes[len(summed) :])
+        left_axes = left.axes[len(summed) :]
+        right_axes = right.axes[len(summed) :]
+        blocks = (summed, left_axes, right_axes)
         shapes = tuple(tuple([self.cards[v] for v in block]) for block in blocks)
-        message = self._allocate(
-            blocks[1] + blocks[2], math.prod(shapes[1] + shapes[2])
-        )
-        self.end_stage(
-            Product(blocks, shapes, (left.start, right.start, message.start))
-        )
+        depth, rows, columns = map(math.prod, shapes)
+        message = self._allocate(left_axes + right_axes, rows * columns)
+        self.seconds += product_seconds(depth, rows, columns)
+        # One copy of each table forward, and one backward.
+        self.product_cells += 2 * (left.size + right.size + message.size)
+        starts = (left.start, right.start, message.start)
+        self.end_stage(Product(blocks, shapes, starts))
         return message
 
     def end_stage(self, product: Product | None = None) -> None:
-        steps, draws = (
-            np.array(self._steps, np.int64),
-            np.array(self._draws[::-1], np.int64),
-        )
-        self.stages.append(Stage(steps.reshape(-1, 7), draws.reshape(-1, 4), product))
-        self._steps, self._draws, self._seconds_before = [], [], self.seconds
+        steps = np.array(self._steps, np.int64).reshape(-1, STEP_COLUMNS)
+        draws = np.array(self._draws[::-1], np.int64).reshape(-1, DRAW_COLUMNS)
+        self.stages.append(Stage(steps, draws, product))
+        self._steps = []
+        self._draws = []
+        self._seconds_before_stage = self.seconds
 
-    def _grouped(self, operands: list[Operand], axes: tuple[int, ...]) -> list[Operand]:
+    def _partial_sums(
+        self, operands: list[Operand], axes: tuple[int, ...]
+    ) -> list[Operand]:
+        """Fewer tables with the same sum: those that lack an axis add up without it."""
         parts = []
         for pivot in axes:
             without = [operand for operand in operands if pivot not in operand.axes]
             if len(without) > 1:
                 used = {v for operand in without for v in operand.axes}
-                parts.append(
-                    self.add_up(without, tuple([v for v in axes if v in used]))
-                )
+                used_axes = tuple([v for v in axes if v in used])
+                parts.append(self.add_up(without, used_axes))
             else:
                 parts += without
             operands = [operand for operand in operands if pivot in operand.axes]
@@ -126,46 +140,63 @@ class Program:
                 break
         return parts + operands
 
-    def _spread(self, kind: int, large: Operand, small: Operand) -> None:
-        strides, size = {}, 1
-        for v in reversed(small.axes):
-            strides[v], size = size, size * self.cards[v]
-        runs: list[
-            list[int]
-        ] = []  # innermost first; neighbours that step together are one
-        for v in reversed(large.axes):
-            stride = strides.get(v, 0)
-            if runs and stride == runs[-1][0] * runs[-1][1]:
-                runs[-1][0] *= self.cards[v]
-            else:
-                runs.append([self.cards[v], stride])
-        runs = runs or [[1, 0]]
-        inner, cells = 1, runs[0][0]
-        if cells < RUN or runs[0][1] > 1:
-            while inner < len(runs) and cells < _INNER_CELLS:
-                inner, cells = inner + 1, cells * runs[inner][0]
-            self.most_offsets = max(self.most_offsets, large.size // cells + cells)
-        self.most_offsets = max(self.most_offsets, large.size // cells)
-        first = len(self.axes) // 2
+    def _broadcast(self, kind: int, large: Operand, small: Operand) -> None:
+        """Copy or add a small table to every matching cell of a large one."""
+        runs = self._runs(large, small)
+        inner_runs = 1
+        inner_cells, stride = runs[0]
+        inner_offsets = 0
+        if inner_cells < _LONG_RUN or stride > 1:
+            while inner_runs < len(runs) and inner_cells < _INNER_CELLS:
+                inner_cells *= runs[inner_runs][0]
+                inner_runs += 1
+            inner_offsets = inner_cells
+        offsets = large.size // inner_cells + inner_offsets
+        self.most_offsets = max(self.most_offsets, offsets)
+
+        outer = len(self.axes) // 2
         for run in reversed(runs):
             self.axes += run
-        last = first + len(runs)
-        self._emit(
-            (kind, large.start, small.start, small.size, first, last - inner, last),
-            large.size * prices.TREE_PER_ADDITION,
-        )
+        end = outer + len(runs)
+        inner = end - inner_runs
+        step = (kind, large.start, small.start, small.size, outer, inner, end)
+        self._emit(step, large.size * prices.TREE_PER_ADDITION)
         if small.start >= self._inputs:
-            # Backward, a table is live over the same steps as forward, so its place can be reused.
-            self._free[small.size].append(small.start)
+            # A table is live over the same steps backward as forward, so its place can
+            # be used again.
+            self._free_starts[small.size].append(small.start)
+
+    def _runs(self, large: Operand, small: Operand) -> list[list[int]]:
+        """The large table's axes, innermost first, as length and stride in the small.
+
+        Neighbours that step together are merged into one.
+        """
+        cards = self.cards
+        strides = {}
+        size = 1
+        for v in reversed(small.axes):
+            strides[v] = size
+            size *= cards[v]
+        runs: list[list[int]] = []
+        continuing_stride = None
+        for v in reversed(large.axes):
+            stride = strides.get(v, 0)
+            if stride == continuing_stride:
+                runs[-1][0] *= cards[v]
+            else:
+                runs.append([cards[v], stride])
+            continuing_stride = stride * cards[v]
+        return runs or [[1, 0]]
 
     def _allocate(self, axes: tuple[int, ...], size: int) -> Operand:
-        if self._free[size]:
-            return Operand(axes, self._free[size].pop(), size)
+        if self._free_starts[size]:
+            return Operand(axes, self._free_starts[size].pop(), size)
+        start = self.cells
         self.cells += size
-        return Operand(axes, self.cells - size, size)
+        return Operand(axes, start, size)
 
     def _emit(self, step: tuple[int, ...], seconds: float) -> None:
         self._steps += step
         self.seconds += seconds + prices.TREE_PER_STEP
-        if self.seconds - self._seconds_before > _STAGE_SECONDS:
+        if self.seconds - self._seconds_before_stage > _STAGE_SECONDS:
             self.end_stage()

@@ -2,7 +2,7 @@
 
 from .annealing import Schedule, anneal
 from .diagnostics import Record
-from .jumps import Mixture
+from .mixtures import Mixture
 from .moves import Scheme
 from .partition import estimate_log_partition
 from .run import Run

@@ -1,4 +1,7 @@
-"""Chains in groups of 64. Each group has its own generators, so no result depends on where it runs."""
+"""Chains in groups of 64.
+
+Each group has its own generators, so no result depends on where it runs.
+"""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -8,33 +11,44 @@ import numpy as np
 
 from ...core.layout import Layout
 from ...core.runtime import on_threads, on_workers
-from .lanes import LANES, aligned
+from .lanes import LANES, aligned_copy
 from .moves import Moves
+from .numerics import seed_generators
 from .sites import Scratch, scratch_for
 
 Array = np.ndarray
 
 _SECONDS_AT_ONCE = 0.2  # then Python gets control, for progress and Ctrl-C
-_SECONDS_FOR_A_THREAD = 1e-4
-_PARTS = 4
+_SECONDS_FOR_A_THREAD = 1e-4  # less work does not repay handing it over
+# Work is divided for this many cores, whatever the machine has, so results are equal.
+_CORES = 4
 
 
 class Group(NamedTuple):
-    replicas: Array  # [rung, variable, lane]; rung 0 follows the model itself
+    """64 chains. Rung 0 follows the model itself, and any others are tempered.
+
+    After the variables, a last row marks the states that came from the hottest rung.
+    """
+
+    replicas: Array  # [rung, variable, lane]
     generators: Array
+
+    @property
+    def states(self) -> Array:
+        return self.replicas[0, :-1]
 
     def copy(self) -> "Group":
         """Tasks work on a copy, so one that dies can run again."""
-        replicas, generators = (
-            aligned(self.replicas.shape, np.uint16),
-            aligned(self.generators.shape, np.int32),
-        )
-        replicas[:], generators[:] = self
+        replicas = aligned_copy(self.replicas, np.uint16)
+        generators = aligned_copy(self.generators, np.int32)
         return Group(replicas, generators)
 
 
 class Chains:
-    """The states of some chains, given at first as [variable, chain]."""
+    """The states of some chains, given at first as [variable, chain].
+
+    `spend` is told the price of the sweeps, in seconds, as they are run.
+    """
 
     def __init__(
         self,
@@ -43,25 +57,24 @@ class Chains:
         n_jobs: int = -1,
         spend: Callable[[float], Any] | None = None,
     ) -> None:
-        self.count, self._n_jobs, self._spend = starts.shape[1], n_jobs, spend
+        self.count = starts.shape[1]
         self.accepted = np.zeros(1)
-        """Over the last call: the rate of swaps below each rung, and last that of jumps."""
+        """In the last call, the rate of each rung's swaps with the next, then jumps."""
+        self._n_jobs = n_jobs
+        self._spend = spend
         self._scratches: list[Scratch] = []
         self.groups = []
         for first in range(0, self.count, LANES):
+            # Spare lanes of the last group repeat the first chains' starts.
+            chains = np.arange(first, first + LANES)
             replicas = np.zeros((1, len(starts) + 1, LANES), np.uint16)
-            replicas[0, :-1] = starts.take(
-                np.arange(first, first + LANES), axis=1, mode="wrap"
-            )
-            self.groups.append(
-                Group(replicas, rng.integers(-(2**31), 2**31, (4, LANES), np.int32))
-            )
+            replicas[0, :-1] = starts.take(chains, axis=1, mode="wrap")
+            self.groups.append(Group(replicas, seed_generators(rng)))
 
     @property
     def states(self) -> Array:
-        return np.hstack([group.replicas[0, :-1] for group in self.groups])[
-            :, : self.count
-        ]
+        """As [variable, chain]."""
+        return np.hstack([group.states for group in self.groups])[:, : self.count]
 
     @property
     def renewed(self) -> float:
@@ -69,30 +82,31 @@ class Chains:
         return float(np.mean([group.replicas[0, -1] for group in self.groups]))
 
     def take_rungs(self, rungs: Array) -> None:
+        """Make a new ladder from copies of these rungs."""
         self.groups = [
-            group._replace(replicas=group.replicas[rungs]) for group in self.groups
+            Group(group.replicas[rungs], group.generators) for group in self.groups
         ]
 
     def advance(self, moves: Moves, sweeps: int, thin: int = 0) -> Array:
-        """Run, keeping every `thin`-th state. Gives the draws as [draw, variable, chain]."""
-        price, n = moves.seconds, len(moves.model.cards)
-        draws = np.empty((sweeps // thin if thin else 0, n, self.count), np.uint16)
-        at_once = max(1, int(_SECONDS_AT_ONCE / price / max(1, len(self.groups) / 4)))
+        """Run, keeping every `thin`-th state. Gives them as [draw, variable, chain]."""
+        price = moves.seconds
+        groups_per_core = max(1, len(self.groups) / _CORES)
+        at_once = max(1, int(_SECONDS_AT_ONCE / price / groups_per_core))
+        size = sweeps // thin if thin else 0
+        draws = np.empty((size, len(moves.model.cards), self.count), np.uint16)
         self.accepted = np.zeros(moves.rungs)
         for first in range(0, sweeps, at_once):
             count = min(at_once, sweeps - first)
             kept = draws[first // thin : (first + count) // thin] if thin else draws
             task = partial(_advance, moves, first, count, max(thin, 1), len(kept))
-            quick = count * price < _SECONDS_FOR_A_THREAD
-            results = (
-                on_threads(task, self.groups, 1)
-                if quick
-                else on_workers(task, self.groups, self._n_jobs)
-            )
-            for g, (self.groups[g], drawn, accepted) in enumerate(results):
-                kept[:, :, g * LANES : (g + 1) * LANES] = drawn[
-                    :, :, : self.count - g * LANES
-                ]
+            if count * price < _SECONDS_FOR_A_THREAD:
+                results = on_threads(task, self.groups, n_jobs=1)
+            else:
+                results = on_workers(task, self.groups, self._n_jobs)
+            for i, (group, drawn, accepted) in enumerate(results):
+                self.groups[i] = group
+                own = kept[:, :, i * LANES : (i + 1) * LANES]
+                own[:] = drawn[:, :, : own.shape[2]]
                 self.accepted += accepted / (sweeps * LANES * len(results))
             if self._spend:
                 self._spend(count * price * len(results))
@@ -100,25 +114,28 @@ class Chains:
         return draws
 
     def step(self, moves: Moves, layout: Layout) -> Array:
-        """One sweep in place, on threads, for a model that changes after each. Gives the states' tally."""
+        """One sweep, for a model that changes after each. Gives the states' tally.
+
+        It runs in place and on threads, since copies would cost more than the sweep.
+        """
         if not self._scratches:
             self.groups = [group.copy() for group in self.groups]
             self._scratches = [
-                scratch_for(moves.model, moves.room) for _ in range(_PARTS)
+                scratch_for(moves.model, moves.room) for _ in range(_CORES)
             ]
-        nothing = np.empty((0, len(layout.cards), LANES), np.uint16)
+        no_draws = np.empty((0, len(layout.cards), LANES), np.uint16)
 
-        def task(part: int) -> tuple[Array, Array]:
-            groups = self.groups[part::_PARTS]
-            accepted = sum(
-                moves.run(*group, self._scratches[part], 0, 1, 1, nothing)
-                for group in groups
-            )
-            return layout.tally(
-                np.hstack([group.replicas[0, :-1] for group in groups])
-            ), np.asarray(accepted)
+        def sweep(part: int) -> tuple[Array, Array]:
+            groups = self.groups[part::_CORES]
+            scratch = self._scratches[part]
+            accepted = np.zeros(moves.rungs)
+            for group in groups:
+                accepted += moves.run(
+                    *group, scratch, first=0, sweeps=1, thin=1, draws=no_draws
+                )
+            return layout.tally(np.hstack([group.states for group in groups])), accepted
 
-        counts, accepted = zip(*on_threads(task, range(_PARTS), self._n_jobs))
+        counts, accepted = zip(*on_threads(sweep, range(_CORES), self._n_jobs))
         self.accepted = reduce(np.add, accepted) / self.count
         return reduce(np.add, counts)
 
@@ -126,14 +143,10 @@ class Chains:
 def _advance(
     moves: Moves, first: int, sweeps: int, thin: int, kept: int, group: Group
 ) -> tuple[Group, Array, Array]:
-    group, draws = (
-        group.copy(),
-        np.empty((kept, len(moves.model.cards), LANES), np.uint16),
+    group = group.copy()
+    draws = np.empty((kept, len(moves.model.cards), LANES), np.uint16)
+    scratch = scratch_for(moves.model, moves.room)
+    accepted = moves.run(
+        group.replicas, group.generators, scratch, first, sweeps, thin, draws
     )
-    return (
-        group,
-        draws,
-        moves.run(
-            *group, scratch_for(moves.model, moves.room), first, sweeps, thin, draws
-        ),
-    )
+    return group, draws, accepted

@@ -1,4 +1,4 @@
-"""How well chains agree: split R-hat, effective sample size and standard errors, for every cell."""
+"""How well chains agree: split R-hat, effective sample size and standard errors."""
 
 import math
 from collections.abc import Sequence
@@ -14,87 +14,86 @@ from .lanes import LANES
 
 Array = np.ndarray
 
-R_HAT_LIMIT = 1.01
-_RARE = 0.002  # a variance below this is too small for its ratios to matter
-_BATCHES = (
-    32  # few chains are cut into batches, so that there are this many means to compare
-)
+R_HAT_LIMIT = 1.01  # the usual bound for split R-hat
+
+_RARE_VARIANCE = 0.002  # a smaller variance is too small for its ratios to matter
+_ROUND_OFF = 1e-12  # a smaller one is zero
+_LEAST_BATCHES = 32  # few chains are cut up, so that there are enough means to compare
+_MOST_COUNTS = 4 * 10**8  # which take 1.6 GB
+_MOST_COMPARED_CELLS = 8  # up to here, comparing vectors is quicker than scattering
 
 
 class Counts:
-    """Each chain's visits to the cells of a layout, in consecutive segments of `length` draws."""
+    """Each chain's visits to the cells of a layout, as [segment, cell, chain].
+
+    A segment has `length` draws. Two segments are a batch, for standard errors, and
+    half of the segments are one side of split R-hat.
+    """
 
     def __init__(self, layout: Layout, chains: int, draws: int) -> None:
-        segments = 2 * max(1, min(math.ceil(_BATCHES / chains), draws // 2))
-        check_cells(
-            layout.size * segments * chains,
-            "The chains' counts",
-            "Ask for fewer variables.",
-            4 * 10**8,
-        )
-        self.layout, self.length = layout, 0
-        self.cells = np.zeros((segments, layout.size, chains), np.float32)
+        batches = max(1, min(math.ceil(_LEAST_BATCHES / chains), draws // 2))
+        shape = (2 * batches, layout.size, chains)
+        remedy = "Ask for fewer variables."
+        check_cells(math.prod(shape), "The chains' counts", remedy, _MOST_COUNTS)
+        self.layout = layout
+        self.length = 0
+        self.cells = np.zeros(shape, np.float32)
         self.expect(draws)
 
     def expect(self, draws: int) -> None:
-        """The next so many draws are shared evenly among the segments. Those left over are not counted."""
-        self._share, self._seen = draws // len(self.cells), 0
+        """Share the next so many draws evenly among the segments, and drop the rest."""
+        self._share = draws // len(self.cells)
+        self._seen = 0
         self.length += self._share
 
     def add(self, draws: Array) -> None:
         """Count the next draws, given as [draw, variable, chain]."""
-        for s, segment in enumerate(self.cells):
-            part = draws[
-                max(0, s * self._share - self._seen) : max(
-                    0, (s + 1) * self._share - self._seen
-                )
-            ]
-            _count(
-                *self.layout.arrays,
-                part,
-                segment,
-                np.empty(draws.shape[2] + LANES, np.uint32),
-            )
+        scratch = np.empty(draws.shape[2] + LANES, np.uint32)
+        for i, segment in enumerate(self.cells):
+            start = i * self._share - self._seen
+            end = start + self._share
+            part = draws[max(0, start) : max(0, end)]
+            _count(*self.layout.arrays, part, segment, scratch)
         self._seen += len(draws)
 
 
 class Summary:
-    """The statistics of each cell's indicator. R-hat is the split one, and errors come from batch means."""
+    """The statistics of each cell's indicator. They are NaN for too few draws."""
 
     def __init__(self, counts: Counts) -> None:
         segments, cells, chains = counts.cells.shape
-        half = counts.length * segments // 2
-        self.layout, self.draws = counts.layout, 2 * half * chains
+        half_length = counts.length * segments // 2
+        halves = counts.cells.reshape(2, -1, cells, chains).sum(axis=1)
+        batches = counts.cells.reshape(-1, 2, cells, chains).sum(axis=1)
+        self.layout = counts.layout
+        self.draws = 2 * half_length * chains
         with np.errstate(divide="ignore", invalid="ignore"):
-            self.mean, between = _moments(
-                counts.cells.reshape(2, -1, cells, chains).sum(axis=1), half
-            )
+            self.mean, between = _moments(halves, half_length)
             self.variance = self.mean * (1 - self.mean)
-            spread = self.variance - between * (
-                1 - 1 / (2 * chains)
-            )  # the mean variance within a half
-            within = np.where(spread > 1e-12, spread, 0) * np.divide(half, half - 1)
-            self.r_hat = np.sqrt((half - 1) / np.float64(half) + between / within)
-            self.tempered_r_hat = np.sqrt(
-                1 + (between - within / half) / (within + _RARE)
-            )
-            batches = counts.cells.reshape(-1, 2, cells, chains).sum(axis=1)
-            self.standard_error = np.sqrt(
-                _moments(batches, 2 * counts.length)[1] / (len(batches) * chains)
-            )
+
+            # The variance within halves is what their means leave of the whole.
+            within = self.variance - between * (1 - 1 / (2 * chains))
+            within = np.where(within > _ROUND_OFF, within, 0)
+            within *= np.divide(half_length, half_length - 1)
+            shrinkage = np.divide(half_length - 1, half_length)
+            self.r_hat = np.sqrt(shrinkage + between / within)
+            excess = between - within / half_length
+            self._damped_r_hat = np.sqrt(1 + excess / (within + _RARE_VARIANCE))
+
+            _, between_batches = _moments(batches, 2 * counts.length)
+            self.standard_error = np.sqrt(between_batches / (len(batches) * chains))
             self.ess = self.variance / self.standard_error**2
 
     @property
     def worst_r_hat(self) -> float:
-        """The largest R-hat, where a state that is rare in all chains counts little. NaN for too few draws."""
-        return float(self.tempered_r_hat.max())
+        """The largest R-hat, where a state that is rare in all chains counts little."""
+        return float(self._damped_r_hat.max())
 
     @property
     def correlation_time(self) -> float:
         """The draws that it takes to get one independent draw of the slowest cell."""
-        return float(
-            (self.draws * self.standard_error**2 / (self.variance + _RARE)).max()
-        )
+        times = self.draws * self.standard_error**2 / (self.variance + _RARE_VARIANCE)
+        return float(times.max())
 
     @property
     def constant(self) -> Array:
@@ -104,17 +103,17 @@ class Summary:
 
 @dataclass
 class Record:
-    """What a run did. `draws` is [draw, variable, chain]: all of a sample, or the last of a query."""
+    """What a run did."""
 
     singles: Layout
-    draws: Array
-    may_be_constant: Array
+    draws: Array  # [draw, variable, chain]: all of a sample, or the last of a query
+    may_be_constant: Array  # the variables that have a good reason not to move
     moves: list[str]
     burn_in: int
     thin: int
     sweeps: int
-    mixed: bool
-    counted: Summary | None = None
+    mixed: bool  # whether the run itself has shown that the chains agree
+    counted: Summary | None = None  # if more was counted than `draws` keeps
 
     @cached_property
     def summary(self) -> Summary:
@@ -137,19 +136,18 @@ class Record:
 
     @property
     def converged(self) -> bool:
-        return self.mixed or (
-            self.summary.worst_r_hat < R_HAT_LIMIT and not self.frozen.any()
-        )
+        if self.mixed:
+            return True
+        return self.summary.worst_r_hat < R_HAT_LIMIT and not self.frozen.any()
 
 
 def _moments(counts: Array, length: int) -> tuple[Array, Array]:
-    """For each cell, the mean and variance of its frequency over [segment, cell, chain]."""
+    """The mean and variance of each cell's frequency, from [part, cell, chain]."""
     samples = np.float64(counts.shape[0] * counts.shape[2])
     mean = counts.sum(axis=(0, 2), dtype=np.float64) / samples
     squares = np.einsum("ijk,ijk->j", counts, counts, dtype=np.float64)
-    return mean / length, np.maximum(squares - samples * mean**2, 0) / (
-        samples - 1
-    ) / length**2
+    variance = np.maximum(squares - samples * mean**2, 0) / (samples - 1)
+    return mean / length, variance / length**2
 
 
 @bare_kernel
@@ -162,21 +160,23 @@ def _count(
     counts: Array,
     cells: Array,
 ) -> None:
+    """Add draws to `counts[cell, chain]`. `cells` is scratch."""
     chains = draws.shape[2]
     for j in range(len(offsets) - 1):
         table = counts[offsets[j] : offsets[j + 1]]
-        for d in range(len(draws)):
+        for draw in range(len(draws)):
             for chain in range(chains):
                 cells[chain] = 0
             for v in members[starts[j] : starts[j + 1]]:
-                card, states = np.uint32(cards[v]), draws[d, v]
+                card = np.uint32(cards[v])
+                states = draws[draw, v]
                 for chain in range(chains):
                     cells[chain] = cells[chain] * card + states[chain]
-            if len(table) > 8:
+            if len(table) > _MOST_COMPARED_CELLS:
                 for chain in range(chains):
                     table[cells[chain], chain] += 1
-                continue
-            for cell in range(len(table)):  # comparing is quicker than scattering
-                row = table[cell]
-                for chain in range(chains):
-                    row[chain] += np.float32(cells[chain] == np.uint32(cell))
+            else:
+                for cell in range(len(table)):
+                    row = table[cell]
+                    for chain in range(chains):
+                        row[chain] += np.float32(cells[chain] == np.uint32(cell))

@@ -1,4 +1,4 @@
-"""Which variables to update together: blocks that hold the strongest ties and are still cheap to draw."""
+"""Which variables to update together: those most strongly tied, while that is cheap."""
 
 import heapq
 import math
@@ -10,137 +10,165 @@ from ...core.layout import Layout
 from ...core.potential import Potential
 from ..exact.order import Order, small_order
 
-NARROW, WIDE = 64, 4096  # cells in a block's cliques
-MOST_BLOCK_CELLS = 2**21
+Ties = dict[int, dict[int, float]]
+"""For each variable, its neighbours and how strongly the tables bind it to each."""
+
+# The cells of a block's cliques. Narrow blocks cost a few single updates for each
+# variable, and wide ones are the last thing to try before tempering.
+NARROW = 64
+WIDE = 4096
+MOST_BLOCK_CELLS = 2**21  # for 64 chains in float32 these take 0.5 GB
+
 _STRONGEST = 12.0  # a log-ratio that ties variables as firmly as a zero does
-_MOST_COVERS = 3  # blocks hold at most about this many times the variables
+_WEAKEST = 1e-6  # so that a table without interaction still ties its variables
+_MOST_OVERLAP = 3  # blocks hold each variable about this often at most, for their cost
+_HELD_TIE = 0.25  # the strength left to a tie in a block, so that later blocks differ
 
 
 def order_of(
     layout: Layout, variables: Sequence[int], most_cells: float = MOST_BLOCK_CELLS
 ) -> Order | None:
-    """A good order in which to sum out some variables, given all the others. None if it has too many cells."""
+    """A good order in which to sum out some variables, given all the others.
+
+    None if it has too many cells.
+    """
     members = [v for v in sorted(variables) if layout.cards[v] > 1]
     place = {v: i for i, v in enumerate(members)}
     tables = sorted({j for v in members for j in layout.tables_of[v]})
     scopes = [tuple([place[v] for v in layout.scopes[j] if v in place]) for j in tables]
-    order = small_order(
-        [layout.cards[v] for v in members], scopes, most_cells, most_cells
-    )
-    return order and [
-        (members[v], frozenset(members[u] for u in others)) for v, others in order
-    ]
+    cards = [layout.cards[v] for v in members]
+    order = small_order(cards, scopes, most_cells, most_cells)
+    if order is None:
+        return None
+    return [(members[v], frozenset(members[u] for u in others)) for v, others in order]
 
 
 def choose_blocks(
     potential: Potential, clique_cells: int
 ) -> tuple[list[Order], np.ndarray]:
-    """Blocks with no clique above `clique_cells`, and the variables whose whole component is one block."""
-    layout, cards = potential.layout, potential.cards
+    """Blocks whose cliques have about `clique_cells` at most.
+
+    Also flags the variables that are then drawn exactly, because their whole connected
+    component is one block.
+    """
     ties = _ties(potential)
-    blocks, whole = [], np.array([not near for near in ties])
+    blocks = []
+    exact = np.array([not neighbours for neighbours in ties.values()])
     for component in _components(ties):
         most_cells = min(clique_cells * len(component), MOST_BLOCK_CELLS)
-        if order := order_of(layout, component, most_cells):
-            whole[component] = True
+        order = order_of(potential.layout, component, most_cells)
+        if order:
+            exact[component] = True
             blocks.append(order)
         else:
-            blocks += _cover(
-                {v: ties[v] for v in component}, cards, most_cells // len(component)
-            )
-    return blocks, whole
+            own_ties = {v: ties[v] for v in component}
+            blocks += _cover(own_ties, potential.cards, most_cells // len(component))
+    return blocks, exact
 
 
-def _ties(potential: Potential) -> list[dict[int, float]]:
-    """For each variable, its neighbours and how strongly a table binds it to each."""
+def _ties(potential: Potential) -> Ties:
     layout = potential.layout
+    n = len(layout.cards)
     tops = layout.per_cell(layout.per_table(potential.values, np.maximum))
     logs = np.maximum(potential.values - tops, -_STRONGEST)
-    ties: list[dict[int, float]] = [{} for _ in layout.cards]
-    for j in range(len(layout.cards), len(layout)):
-        table = layout.table(logs, j)
-        for axis in range(table.ndim):
-            table = table - table.mean(
-                axis=tuple(a for a in range(table.ndim) if a != axis), keepdims=True
-            )
-        strength, scope = (
-            float(table.std()) + 1e-6,
-            [v for v in layout.scopes[j] if layout.cards[v] > 1],
-        )
+    ties: Ties = {v: {} for v in range(n)}
+    for j in range(n, len(layout)):
+        strength = _interaction(layout.table(logs, j)) + _WEAKEST
+        scope = [v for v in layout.scopes[j] if layout.cards[v] > 1]
         for v in scope:
-            ties[v].update({u: ties[v].get(u, 0) + strength for u in scope if u != v})
+            for u in scope:
+                if u != v:
+                    ties[v][u] = ties[v].get(u, 0) + strength
     return ties
 
 
-def _components(ties: list[dict[int, float]]) -> list[list[int]]:
+def _interaction(table: np.ndarray) -> float:
+    """The standard deviation of a log-table without its main effects."""
+    for axis in range(table.ndim):
+        others = tuple(a for a in range(table.ndim) if a != axis)
+        table = table - table.mean(axis=others, keepdims=True)
+    return float(table.std())
+
+
+def _components(ties: Ties) -> list[list[int]]:
+    """The connected components of more than one variable."""
     import networkx as nx
 
-    return list(
-        map(
-            sorted,
-            nx.connected_components(
-                nx.Graph({v: list(near) for v, near in enumerate(ties) if near})
-            ),
-        )
-    )
+    graph = nx.Graph({v: list(others) for v, others in ties.items() if others})
+    return [sorted(component) for component in nx.connected_components(graph)]
 
 
-def _cover(
-    ties: dict[int, dict[int, float]], cards: Sequence[int], clique_cells: int
-) -> list[Order]:
+def _cover(ties: Ties, cards: Sequence[int], clique_cells: int) -> list[Order]:
     """Grow blocks from the strongest ties that no block holds yet."""
-    blocks, held = [], 0
-    seeds = sorted(
+    strongest_first = sorted(
         (-strength, v, u) for v in ties for u, strength in ties[v].items() if v < u
     )
-    for negative, v, u in seeds:
-        if held >= _MOST_COVERS * len(ties):
+    blocks = []
+    held = 0
+    for minus_strength, v, u in strongest_first:
+        if held >= _MOST_OVERLAP * len(ties):
             break
-        if (
-            ties[v][u] == -negative
-            and len(block := _grow(v, ties, cards, clique_cells)) > 1
-        ):
-            blocks.append(
-                [(w, frozenset(parents)) for w, parents in reversed(block.items())]
-            )
-            held += len(block)
-            for w in block:
-                ties[w].update(
-                    {
-                        other: strength / 4
-                        for other, strength in ties[w].items()
-                        if other in block
-                    }
-                )
+        if ties[v][u] != -minus_strength:
+            continue  # a block holds it
+        parents = _grow(v, ties, cards, clique_cells)
+        if len(parents) < 2:
+            continue
+        blocks.append([(w, frozenset(parents[w])) for w in reversed(parents)])
+        held += len(parents)
+        for member in parents:
+            for other in ties[member]:
+                if other in parents:
+                    ties[member][other] *= _HELD_TIE
     return blocks
 
 
 def _grow(
-    seed: int, ties: dict[int, dict[int, float]], cards: Sequence[int], limit: int
+    seed: int, ties: Ties, cards: Sequence[int], clique_cells: int
 ) -> dict[int, set[int]]:
-    """A block, as each variable's parents. Each newcomer is summed out before those that are already there."""
+    """A block, as each variable's parents, grown along the strongest ties.
+
+    Each newcomer is summed out before those that are already there.
+    """
     parents: dict[int, set[int]] = {}
     rank: dict[int, int] = {}
-    heap, tried = [(0.0, seed)], set()
+    tried = set()
+    heap = [(0.0, seed)]
     while heap:
-        if (v := heapq.heappop(heap)[1]) in tried:
+        _, v = heapq.heappop(heap)
+        if v in tried:
             continue
         tried.add(v)
-        widened, child, others = {}, v, {u for u in ties[v] if u in parents}
-        while (
-            others != parents.get(child)
-            and cards[child] * math.prod([cards[u] for u in others]) <= limit
-        ):
-            widened[child] = others
-            if not others:
-                break
-            child = max(others, key=rank.__getitem__)
-            others = parents[child] | (others - {child})
-        else:
-            if others != parents.get(child):
-                continue
+        neighbours = {u for u in ties[v] if u in parents}
+        changes = _fill_in(v, neighbours, parents, rank, cards, clique_cells)
+        if changes is None:
+            continue
         rank[v] = len(rank)
-        parents.update(widened)
+        parents.update(changes)
         for u, strength in ties[v].items():
             heapq.heappush(heap, (-strength, u))
     return parents
+
+
+def _fill_in(
+    v: int,
+    needed: set[int],
+    parents: dict[int, set[int]],
+    rank: dict[int, int],
+    cards: Sequence[int],
+    clique_cells: int,
+) -> dict[int, set[int]] | None:
+    """The new sets of parents if v joins a block, or None if a clique gets too large.
+
+    Summing v out leaves a message on its parents. The newest of them takes it and so
+    gains the others as parents, and so on.
+    """
+    changes = {}
+    while needed != parents.get(v):
+        if cards[v] * math.prod([cards[u] for u in needed]) > clique_cells:
+            return None
+        changes[v] = needed
+        if not needed:
+            break
+        v = max(needed, key=rank.__getitem__)
+        needed = parents[v] | (needed - {v})
+    return changes

@@ -1,15 +1,15 @@
-"""Jumps between modes: independence Metropolis moves, proposed by a mixture of product distributions."""
+"""Jumps between modes: independence Metropolis moves that a mixture proposes."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.layout import Layout
-from ...core.potential import Evidence
 from ...core.runtime import routine
+from .energies import total_energy
 from .lanes import (
     LANES,
-    exp,
+    aligned_copy,
     fetch,
     floats,
     integers,
@@ -18,74 +18,37 @@ from .lanes import (
     narrowed,
     store,
     sum_of_lanes,
-    uniform,
     where,
-)  # fmt: skip
-from .sites import ZERO, Scratch, Sites, total_energy
+)
+from .mixtures import Mixture
+from .numerics import exp, uniform
+from .sites import ZERO, Scratch, Sites
 
 Array = np.ndarray
 
-
-class Mixture(NamedTuple):
-    """`shares[state, component]`, over the states of all variables, and each component's weight."""
-
-    shares: Array
-    weights: Array
-
-    def given(self, singles: Layout, evidence: Evidence) -> "Mixture":
-        """The mixture that goes with `Potential.given`."""
-        cells = [singles.offsets[v] + state for v, state in evidence.items()]
-        logs = np.log(self.weights) + np.log(self.shares[cells]).sum(axis=0)
-        kept, shares = (
-            ~singles.per_cell(np.isin(np.arange(len(singles)), list(evidence))),
-            self.shares.copy(),
-        )
-        kept[cells], shares[cells] = True, 1
-        weights = np.exp(logs - logs.max()) + 1e-4
-        return Mixture(shares[kept], weights / weights.sum())
-
-    def log_density(self, singles: Layout, rows: Array) -> Array:
-        from scipy.special import logsumexp
-
-        logs = np.log(self.shares, dtype=np.float32)
-        return logsumexp(
-            sum(logs[cells] for cells in singles.locate(rows)) + np.log(self.weights),
-            axis=1,
-        )
-
-    def draw(self, singles: Layout, size: int, rng: np.random.Generator) -> Array:
-        """Rows as [variable, row]."""
-        components = rng.choice(len(self.weights), size, p=self.weights)
-        sums = (
-            self.shares[span][:-1].cumsum(axis=0)[:, components]
-            for span in singles.spans
-        )
-        return np.array(
-            [(below < rng.random(size)).sum(axis=0) for below in sums], np.uint16
-        )
+_TINY = 1e-300  # gives the padding's weights a finite logarithm
 
 
 class Jumps(NamedTuple):
-    """A mixture for the kernel, padded to whole vectors. The weights are the last row of each array."""
+    """A mixture for the kernel, as [state, component] padded to whole vectors.
 
-    running_sums: Array
+    The components' weights are the last row of each array.
+    """
+
+    running_sums: Array  # over each variable's states; for weights, over components
     logs: Array
 
 
 def compile_jumps(mixture: Mixture, singles: Layout) -> Jumps:
-    shares = np.pad(
-        mixture.shares, [(0, 0), (0, -len(mixture.weights) % LANES)], "edge"
-    )
-    weights = np.pad(mixture.weights, (0, -len(mixture.weights) % LANES))
+    padding = (0, -len(mixture.weights) % LANES)
+    shares = np.pad(mixture.shares, [(0, 0), padding], "edge")
+    weights = np.pad(mixture.weights, padding)
     sums = np.cumsum(shares, axis=0)
-    sums -= np.repeat(
-        np.vstack([0 * weights, sums])[singles.offsets[:-1]], singles.sizes, axis=0
-    )
-    logs = np.log(np.vstack([shares, weights + 1e-300]))
-    return Jumps(
-        np.vstack([sums, np.cumsum(weights)]).astype(np.float32, "C"),
-        logs.astype(np.float32, "C"),
-    )
+    before_variable = np.vstack([np.zeros_like(weights), sums])[singles.offsets[:-1]]
+    sums -= np.repeat(before_variable, singles.sizes, axis=0)
+    running_sums = np.vstack([sums, np.cumsum(weights)])
+    logs = np.log(np.vstack([shares, weights + _TINY]))
+    return Jumps(aligned_copy(running_sums, np.float32), aligned_copy(logs, np.float32))
 
 
 @routine
@@ -93,53 +56,54 @@ def jump(
     model: Sites, jumps: Jumps, states: Array, generators: Array, scratch: Scratch
 ) -> float:
     """Propose a whole new state to each chain. Gives how many chains took theirs."""
-    sums, components, proposed = jumps.running_sums, jumps.logs.shape[1], scratch.states
-    draw, component, cell = uniform(generators), integers(0), 0
+    sums = jumps.running_sums
+    components = sums.shape[1]
+    draw = uniform(generators)
+    component = integers(0)
     for k in range(1, components):
         component = where(draw >= sums[-1, k - 1], k, component)
+
+    proposed = scratch.states
+    first_row = 0
     for v in range(len(model.cards)):
-        draw, chosen = uniform(generators), integers(0)
+        draw = uniform(generators)
+        chosen = integers(0)
         for state in range(1, model.cards[v]):
-            chosen = where(
-                draw
-                >= fetch(sums, (cell + state - 1) * components, components, component),
-                state,
-                chosen,
-            )
+            row = first_row + state - 1
+            below = fetch(sums, row * components, components, component)
+            chosen = where(draw >= below, state, chosen)
         store(proposed, v * LANES, chosen)
-        cell += model.cards[v]
-    gain = narrowed(
-        _log_ratio(model, jumps, proposed, scratch)
-        - _log_ratio(model, jumps, states, scratch)
-    )
+        first_row += model.cards[v]
+
+    after = _log_importance(model, jumps, proposed, scratch)
+    before = _log_importance(model, jumps, states, scratch)
+    gain = narrowed(after - before)
     accept = uniform(generators) < exp(where(gain < 0.0, gain, 0.0))
     for v in range(len(model.cards)):
-        store(
-            states,
-            v * LANES,
-            where(accept, load(proposed, v * LANES), load(states, v * LANES)),
-        )
+        chosen = where(accept, load(proposed, v * LANES), load(states, v * LANES))
+        store(states, v * LANES, chosen)
     return sum_of_lanes(where(accept, floats(1.0), 0.0))
 
 
 @routine
-def _log_ratio(model: Sites, jumps: Jumps, states: Array, scratch: Scratch) -> Any:
-    """Of the model to the mixture, for each chain."""
-    components, densities = jumps.logs.shape[1], scratch.densities
+def _log_importance(model: Sites, jumps: Jumps, states: Array, scratch: Scratch) -> Any:
+    """For each chain, the log-ratio of the model to the mixture."""
+    components = jumps.logs.shape[1]
+    weights_start = (len(jumps.logs) - 1) * components
+    # Here the vector runs over components, and each chain has its own log-sum-exp.
     for lane in range(LANES):
-        top, total = np.float32(-np.inf), np.float32(0)
+        top = np.float32(-np.inf)
+        total = np.float32(0)
         for first in range(0, components, LANES):
-            logs, start = (
-                load(jumps.logs, (len(jumps.logs) - 1) * components + first),
-                first,
-            )
+            logs = load(jumps.logs, weights_start + first)
+            start = first
             for v in range(len(model.cards)):
                 logs += load(jumps.logs, start + states[v, lane] * components)
                 start += model.cards[v] * components
-            higher = max(top, largest_lane(logs))
-            total = (total * np.exp(top - higher) if first else total) + sum_of_lanes(
-                exp(logs - higher)
-            )
-            top = higher
-        densities[lane] = top + np.log(total)
-    return total_energy(model, states, ZERO, scratch) - load(densities, 0)
+            new_top = max(top, largest_lane(logs))
+            if first:
+                total *= np.exp(top - new_top)
+            total += sum_of_lanes(exp(logs - new_top))
+            top = new_top
+        scratch.densities[lane] = top + np.log(total)
+    return total_energy(model, states, ZERO, scratch) - load(scratch.densities, 0)

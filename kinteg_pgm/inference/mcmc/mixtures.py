@@ -1,155 +1,201 @@
-"""Mixtures of 64 product distributions, fitted by EM to tables or to rows. They propose jumps."""
+"""Mixtures of product distributions, fitted by EM to tables or to rows.
+
+They propose jumps. A fitted one has 64 components, one for each lane of a vector. Rows
+come as [variable, row].
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.layout import Layout
-from ...core.potential import Potential
+from ...core.potential import Evidence, Potential
 from ...core.runtime import bare_kernel
-from .jumps import Mixture
-from .lanes import LANES, exp, largest_lane, load, store, sum_of_lanes
+from .lanes import LANES, largest_lane, load, store, sum_of_lanes
+from .numerics import exp
 
 Array = np.ndarray
 
 _SPREAD = 1e-4  # of each component over all states, so that a jump can leave any state
+_LEAST_WEIGHT = 1e-7  # so that EM can revive a component
+_LEAST_WEIGHT_GIVEN = 1e-4  # the model may favour what the mixture finds unlikely
+_LEAST_SHARE = 1e-15  # of an item, which keeps clear of slow, subnormal floats
+# These only keep a sum above zero, so that it can be normalised.
+_LEAST_CHANCE = 1e-12
+_LEAST_COUNT = 1e-20
+_LEAST_START = 1e-30
+
+# A first component gets this much of the margins, for the variables that share no table
+# with its seed, and noise between these factors, so that equal seeds drift apart.
+_BACKGROUND = 1e-3
+_JITTER = (0.5, 1.5)
+
+_SUSPECT_SHARE = 0.25  # of the rows, among which traps are sought
+_TRAP_BLUR = 0.01  # on other states, so that a trap's component attracts nearby rows
+_TRAP_STEPS = 2  # of EM; more would let rare traps drift to the common ones
+_TRAPS_WEIGHT = 0.3  # of all proposals, which leaves most to the modes already known
+# Rows are alike if they differ in at most so many variables, and at most in this share.
+_ALIKE_DIFFERENCES = 2
+_ALIKE_SHARE = 1 / 8
+
+
+class Mixture(NamedTuple):
+    """The components, as distributions of each variable, and their weights."""
+
+    shares: Array  # [state, component], over the states of all variables
+    weights: Array
+
+    def given(self, singles: Layout, evidence: Evidence) -> "Mixture":
+        """The mixture that goes with `Potential.given`."""
+        observed = [singles.offsets[v] + state for v, state in evidence.items()]
+        logs = np.log(self.weights) + np.log(self.shares[observed]).sum(axis=0)
+        weights = np.exp(logs - logs.max()) + _LEAST_WEIGHT_GIVEN
+        shares = self.shares.copy()
+        shares[observed] = 1
+        kept = ~singles.per_cell(np.isin(np.arange(len(singles)), list(evidence)))
+        kept[observed] = True
+        return Mixture(shares[kept], weights / weights.sum())
+
+    def log_density(self, singles: Layout, rows: Array) -> Array:
+        from scipy.special import logsumexp
+
+        logs = np.log(self.shares, dtype=np.float32)
+        by_component = sum(logs[states] for states in singles.locate(rows))
+        return logsumexp(by_component + np.log(self.weights), axis=1)
+
+    def draw(self, singles: Layout, size: int, rng: np.random.Generator) -> Array:
+        components = rng.choice(len(self.weights), size, p=self.weights)
+        rows = np.empty((len(singles), size), np.uint16)
+        for v, span in enumerate(singles.spans):
+            sums = self.shares[span][:-1].cumsum(axis=0)[:, components]
+            rows[v] = (sums < rng.random(size)).sum(axis=0)
+        return rows
+
+
+class _Items(NamedTuple):
+    """What EM fits: tables' cells, or rows. Each is a few states with a weight."""
+
+    bounds: Array  # of each item's states
+    states: Array
+    weights: Array
 
 
 def mixture_of_tables(
     layout: Layout, probabilities: Array, rng: np.random.Generator, steps: int
 ) -> Mixture:
-    """Components start as the conditionals given one state each, which finds rare classes too."""
-    singles, (cells, states), margins = (
-        layout.singles(),
-        layout.states_of_cells(),
-        layout.one_way(probabilities),
-    )
-    chances, shares = (
-        np.sqrt(margins) * (margins < 1) + 1e-12,
-        np.empty((singles.size, LANES)),
-    )
+    """A mixture whose marginals are near the tables.
+
+    Components start as the conditionals given one state each. Those seeds are drawn by
+    the square root of their probability, which finds rare classes too.
+    """
+    singles = layout.singles()
+    cells, states = layout.states_of_cells()
+    margins = layout.one_way(probabilities)
+    chances = np.where(margins < 1, np.sqrt(margins), 0) + _LEAST_CHANCE
     seeds = rng.choice(
         singles.size, LANES, replace=singles.size < LANES, p=chances / chances.sum()
     )
+    shares = np.empty((singles.size, LANES))
     for k, seed in enumerate(seeds):
-        agreeing = np.zeros(layout.size)
-        agreeing[cells[states == seed]] = 1
-        shares[:, k] = np.bincount(
-            states, (agreeing * probabilities)[cells], singles.size
-        )
-    shares += (1e-3 * margins[seeds] * margins[:, None] + 1e-30) * rng.uniform(
-        0.5, 1.5, shares.shape
-    )
-    start = Mixture(_normalised(shares, singles), np.full(LANES, 1 / LANES))
+        agreeing = cells[states == seed]
+        joint = np.zeros(layout.size)
+        joint[agreeing] = probabilities[agreeing]
+        shares[:, k] = np.bincount(states, joint[cells], singles.size)
+    background = _BACKGROUND * margins[seeds] * margins[:, None] + _LEAST_START
+    shares += background * rng.uniform(*_JITTER, shares.shape)
+
     bounds = np.concatenate([[0], np.cumsum(np.bincount(cells))])
-    return _fitted(
-        start,
-        singles,
-        bounds,
-        states[np.argsort(cells, kind="stable")],
-        probabilities,
-        steps,
-    )
+    items = _Items(bounds, states[np.argsort(cells, kind="stable")], probabilities)
+    return _fitted(_evenly_weighted(shares, singles), singles, items, steps)
 
 
 def refitted(mixture: Mixture, singles: Layout, rows: Array, steps: int) -> Mixture:
-    """A mixture moved towards rows given as [variable, row]."""
+    """A mixture moved towards some rows."""
+    variables, count = rows.shape
+    bounds = np.arange(0, rows.size + 1, variables)
     states = (rows.T + singles.offsets[:-1]).ravel()
-    return _fitted(
-        mixture,
-        singles,
-        np.arange(0, rows.size + 1, len(rows)),
-        states,
-        np.ones(rows.shape[1]),
-        steps,
-    )
+    return _fitted(mixture, singles, _Items(bounds, states, np.ones(count)), steps)
 
 
 def with_traps(
     mixture: Mixture, potential: Potential, rows: Array
 ) -> tuple[Mixture, Array]:
-    """Add components for the rows that the mixture proposes far too rarely, since no jump leaves those.
+    """Add components for the rows that the mixture proposes far too rarely.
 
-    Then chains leave a trap that has little mass, and fill one that has much. Also gives a row of each trap.
+    Those are traps, since no jump leaves them. With the new components, chains leave a
+    trap that has little mass, and fill one that has much. Also gives a row of each.
     """
     singles = potential.layout.singles()
-    proposed = mixture.log_density(singles, rows)
-    rows = rows[
-        :,
-        np.argsort(proposed - potential.log_weight(rows), kind="stable")[
-            : max(1, rows.shape[1] // 4)
-        ],
-    ]
-    shares, distances, seeds = (
-        np.full((singles.size, LANES), 0.01),
-        np.full(rows.shape[1], len(rows)),
-        [],
-    )
-    for k in range(
-        LANES
-    ):  # in turn, the worst row that is unlike those before, and the most unlike
-        seeds.append(
-            rows[
-                :, (distances if k % 2 else distances > min(2, len(rows) // 8)).argmax()
-            ]
-        )
-        shares[singles.offsets[:-1] + seeds[-1], k] = 1
-        distances = np.minimum(distances, (rows != seeds[-1][:, None]).sum(axis=0))
-    traps = refitted(
-        Mixture(_normalised(shares, singles), np.full(LANES, 1 / LANES)),
-        singles,
-        rows,
-        2,
-    )
-    weights = np.concatenate(
-        [0.7 * mixture.weights, 0.15 * traps.weights + 0.15 / LANES]
-    )
-    return Mixture(np.hstack([mixture.shares, traps.shares]), weights), np.array(
-        seeds
-    ).T
+    log_ratios = mixture.log_density(singles, rows) - potential.log_weight(rows)
+    count = max(1, int(_SUSPECT_SHARE * rows.shape[1]))
+    suspects = rows[:, np.argsort(log_ratios, kind="stable")[:count]]
+    seeds = _diverse_rows(suspects)
+    shares = np.full((singles.size, LANES), _TRAP_BLUR)
+    shares[singles.offsets[:-1, None] + seeds, np.arange(LANES)] = 1
+    traps = refitted(_evenly_weighted(shares, singles), singles, suspects, _TRAP_STEPS)
+
+    # Half of the traps' weight is spread evenly, so that rare ones are proposed too.
+    half = _TRAPS_WEIGHT / 2
+    old_weights = (1 - _TRAPS_WEIGHT) * mixture.weights
+    trap_weights = half * traps.weights + half / LANES
+    shares = np.hstack([mixture.shares, traps.shares])
+    return Mixture(shares, np.concatenate([old_weights, trap_weights])), seeds
 
 
-def _fitted(
-    mixture: Mixture,
-    singles: Layout,
-    bounds: Array,
-    states: Array,
-    weights: Array,
-    steps: int,
-) -> Mixture:
-    """Each item, a table's cell or a row, is a few states with a weight."""
+def _diverse_rows(rows: Array) -> Array:
+    """64 rows: by turns the first that is unlike those before, and the most unlike."""
+    variables, count = rows.shape
+    alike = min(_ALIKE_DIFFERENCES, int(_ALIKE_SHARE * variables))
+    distances = np.full(count, variables)  # to the nearest chosen row
+    chosen = []
+    for k in range(LANES):
+        index = distances.argmax() if k % 2 else (distances > alike).argmax()
+        chosen.append(index)
+        differences = (rows != rows[:, index, None]).sum(axis=0)
+        distances = np.minimum(distances, differences)
+    return rows[:, chosen]
+
+
+def _fitted(mixture: Mixture, singles: Layout, items: _Items, steps: int) -> Mixture:
+    """The mixture after some steps of EM."""
     spread = _SPREAD / singles.per_cell(singles.sizes)[:, None]
     for _ in range(steps):
-        logs = np.log(np.vstack(mixture)).astype(np.float32, "C")
+        parameters = np.vstack([mixture.shares, mixture.weights])
+        logs = np.log(parameters).astype(np.float32, "C")
         counts = np.zeros_like(logs)
-        _expect(bounds, states, weights, logs, counts)
-        sizes = counts[-1] / counts[-1].sum(dtype=np.float64) + 1e-7
-        mixture = Mixture(
-            _normalised(counts[:-1] + 1e-20, singles) * (1 - _SPREAD) + spread,
-            sizes / sizes.sum(),
-        )
+        _expected_counts(*items, logs, counts)
+        shares = _normalised(counts[:-1] + _LEAST_COUNT, singles)
+        weights = counts[-1] / counts[-1].sum(dtype=np.float64) + _LEAST_WEIGHT
+        mixture = Mixture(shares * (1 - _SPREAD) + spread, weights / weights.sum())
     return mixture
 
 
+def _evenly_weighted(counts: Array, singles: Layout) -> Mixture:
+    return Mixture(_normalised(counts, singles), np.full(LANES, 1 / LANES))
+
+
 def _normalised(counts: Array, singles: Layout) -> Array:
-    return counts / np.repeat(
-        singles.per_table(counts.astype(np.float64)), singles.sizes, axis=0
-    )
+    totals = singles.per_table(counts.astype(np.float64))
+    return counts / np.repeat(totals, singles.sizes, axis=0)
 
 
 @bare_kernel
-def _expect(
+def _expected_counts(
     bounds: Array, states: Array, weights: Array, logs: Array, counts: Array
 ) -> None:
-    """Share each item among the components. The last row of `logs` and `counts` is the components' own."""
+    """Share each item among the components.
+
+    `logs` and `counts` are [state, component], with a last row for the weights.
+    """
     last = (len(logs) - 1) * LANES
     for item in range(len(weights)):
         if weights[item] > 0:
+            own_states = states[bounds[item] : bounds[item + 1]]
             scores = load(logs, last)
-            for state in states[bounds[item] : bounds[item + 1]]:
+            for state in own_states:
                 scores += load(logs, state * LANES)
-            shares = (
-                exp(scores - largest_lane(scores)) + 1e-15
-            )  # keeps clear of slow, subnormal floats
+            shares = exp(scores - largest_lane(scores)) + _LEAST_SHARE
             shares *= weights[item] / sum_of_lanes(shares)
             store(counts, last, load(counts, last) + shares)
-            for state in states[bounds[item] : bounds[item + 1]]:
+            for state in own_states:
                 store(counts, state * LANES, load(counts, state * LANES) + shares)

@@ -1,19 +1,23 @@
-"""The chain driver: it warms chains up until they agree, with ever stronger moves, or says that they do not."""
+"""The chain driver: it warms chains up until they agree, or says that they do not.
+
+While they disagree, it turns to ever stronger moves: narrow blocks, wide blocks, and
+then tempering. All seconds are those of the fixed prices.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...core.errors import ConvergenceError, TooLargeError, check_cells
+from ...core.errors import ConvergenceError, TooLargeError, check_cells, option
 from ...core.layout import Layout, Scope
 from ...core.potential import Potential
 from ...core.runtime import progress
 from .chains import Chains
 from .diagnostics import R_HAT_LIMIT, Counts, Record, Summary
 from .grouping import NARROW, WIDE, choose_blocks, order_of
-from .jumps import Mixture, compile_jumps
-from .mixtures import with_traps
+from .jumps import compile_jumps
+from .mixtures import Mixture, with_traps
 from .moves import Moves, Scheme
 from .settings import CHAINS, Settings
 from .starts import find_starts
@@ -21,17 +25,58 @@ from .tempering import heat, respaced
 
 Array = np.ndarray
 
-STANDARD_ERROR = 0.002
-_LEAST_SWEEPS = 8192  # a model so large that these take longer still gets them
-_FIRST_ROUND = 64
-_SAMPLE_R_HAT = 1.05
-_DRAWS_PER_ROUND = 512
-_MOST_RUNGS = 64
-_STATES_AT_ONCE = 2**23
+STANDARD_ERROR = 0.002  # so that an estimate is within 0.01 at five standard errors
+
+# Limits
+_LEAST_SWEEPS = 8192  # a model so large that these exceed the budget still gets them
+_MOST_CHAIN_CELLS = 10**9  # states times chains, which the counts must hold
+_STATES_AT_ONCE = 2**23  # draws that are only counted are held 16 MB at a time
+
+# Warm-up, in rounds of doubling length. The excess is R-hat squared, less 1. In chains
+# that mix, it halves with each round.
+_FIRST_ROUND = 64  # sweeps; R-hat says little about fewer draws
+_DRAWS_PER_ROUND = 512  # a longer round is thinned, as more would only cost time
+_LEAST_WATCHED_BURN_IN = 16  # a shorter given one cannot show a correlation time
+# The share of the remaining budget for one kind of moves. It is small while stronger
+# ones are left, and even tempering must leave some for the draws.
+_TRIAL_SHARE = 0.1
+_TEMPERING_SHARE = 0.7
+_LONGEST_TRIAL = 2**14  # sweeps in a round; stronger moves should beat so slow a chain
+# Chains are stuck if, after so many sweeps, the excess is large and hardly falls.
+_STUCK_SWEEPS = 512
+_STUCK_EXCESS = 0.5
+_STUCK_RATIO = 0.7
+# Traps are cheap to add, so they are suspected sooner, and then given time to empty.
+_TRAP_SWEEPS = 128
+_TRAP_RATIO = 0.65
+_TRAP_PATIENCE = 2048
+_TRAP_DRAWS = 32  # the last of each chain, which show where it is now
+
+# The share of the remaining budget that a first round with wide blocks may take. Blocks
+# that leave some variables inexact seldom pay for their width.
+_EXACT_BLOCKS_SHARE = 1 / 16
+_WIDE_BLOCKS_SHARE = 1 / 256
+
+# Tempering
+_FIRST_RUNGS = 16  # enough to see where swaps fail
+_MOST_RUNGS = 64  # each costs as much as the chains themselves
+_TUNING_SWEEPS = (16, 16, 32, 32, 64)  # short while the ladder is still far off
+_LEAST_TEMPERED_SWEEPS = 8 * _FIRST_ROUND  # for its tuning and the first rounds
+_RENEWED = 0.9  # of states must come from the hot end, or chains agree by their starts
+
+# Draws
+_SAMPLE_SPACING = 1.5  # correlation times between rows, which are then near independent
+_SAMPLE_R_HAT = 1.05  # looser than the warm-up's, since a short sample's R-hat is noisy
+_COUNTS_PER_CORRELATION_TIME = 4  # more would hardly lower a standard error
+_OVERSHOOT = 1.15  # of the draws that seem needed, so that one more round is enough
 
 
 class Run:
-    """Chains on one potential. `record` describes the last thing that they did, also after an error."""
+    """Chains on one potential.
+
+    `record` describes the last thing that they did, also after an error. `spent` is the
+    price of all their sweeps so far.
+    """
 
     def __init__(
         self,
@@ -41,56 +86,52 @@ class Run:
         scheme: Scheme,
         mixture: Mixture | None = None,
     ) -> None:
-        self._potential, self._settings, self._scheme, self._mixture = (
-            potential,
-            settings,
-            scheme,
-            mixture,
-        )
-        self._singles, self._widened = potential.layout.singles(), mixture
-        check_cells(
-            self._singles.size * int(settings.chains or 0),
-            "The chains",
-            "Run fewer chains.",
-            10**9,
-        )
+        self._potential = potential
+        self._settings = settings
+        self._scheme = scheme
+        self._singles = potential.layout.singles()
+        self._mixture = mixture
+        self._mixture_with_traps = mixture
+        cells = self._singles.size * int(settings.chains or 0)
+        check_cells(cells, "The chains", "Run fewer chains.", _MOST_CHAIN_CELLS)
+
         starts = find_starts(potential, settings.chains or CHAINS, rng)
-        self._determined, self._released = (
-            starts.determined,
-            (starts.states != starts.states[:, :1]).any(axis=1),
-        )
         self._chains = Chains(starts.states, rng, settings.n_jobs, self._spend)
+        # Flags for each variable.
+        self._determined = starts.determined
+        self._drawn_exactly = starts.determined
+        self._dispersed = (starts.states != starts.states[:, :1]).any(axis=1)
+
+        self._has_chosen_blocks = False
+        self._moves: Moves
+        self._set_moves(NARROW if potential.has_zeros else None)
+        self._escalation = self._stronger_moves()
+
         self._bar = progress("Sampling", settings.show_progress, unit=" sweeps")
-        self.spent, self._sweeps, self._burn_in, self._correlation_time = 0.0, 0, 0, 1.0
-        self._blocked, self._whole = False, self._determined
-        self._moves = self._with_blocks(NARROW if potential.has_zeros else 0)
         self._budget = max(settings.seconds, _LEAST_SWEEPS * self._sweep_seconds)
-        self._stronger = self._stronger_moves()
-        self._warm = False
+        self._sweeps = 0
+        self._burn_in = 0
+        self._correlation_time = 1.0
+        self._is_warm = False
+        self.spent = 0.0
         self.record: Record
 
     def sample(self, size: int) -> Record:
         """At least `size` draws."""
+        per_chain = math.ceil(size / self._chains.count)
         with self._bar:
             while True:
                 self._warm_up()
-                thin = self._settings.thin or math.ceil(
-                    1.5 * self._correlation_time - 0.5
-                )
-                self._keep(
-                    draws := self._advance(
-                        math.ceil(size / self._chains.count) * thin, thin
-                    ),
-                    thin,
-                )
-                # A long sample can reach a mode that the warm-up did not.
-                if (
-                    not self.record.mixed
-                    or len(draws) < _FIRST_ROUND
-                    or self.record.summary.worst_r_hat < _SAMPLE_R_HAT
-                ):
+                spacing = _SAMPLE_SPACING * self._correlation_time
+                thin = self._settings.thin or math.ceil(spacing - 0.5)  # the nearest
+                self._keep(self._advance(per_chain * thin, thin), thin)
+                if not self.record.mixed or per_chain < _FIRST_ROUND:
                     return self.record
-                self.record.mixed = self._warm = False
+                if self.record.summary.worst_r_hat < _SAMPLE_R_HAT:
+                    return self.record
+                # This long sample has reached a mode that the warm-up did not.
+                self.record.mixed = False
+                self._is_warm = False
                 if self.spent > self._budget:
                     raise self._failure("agree")
 
@@ -100,179 +141,207 @@ class Run:
         standard_error: float = STANDARD_ERROR,
         least_draws: float = 0,
     ) -> Record:
-        """Run until the marginals of some scopes have that standard error, and rest on that many draws."""
-        watched = self._singles.extended(
-            dict.fromkeys(scope for scope in scopes if len(scope) > 1)
-        )
-        wanted = watched.per_cell(
-            np.isin(np.arange(len(watched)), [watched.place[scope] for scope in scopes])
-        )
+        """Run until the scopes' marginals have that error and that many draws."""
+        joints = dict.fromkeys(scope for scope in scopes if len(scope) > 1)
+        watched = self._singles.extended(joints)
+        is_asked = np.zeros(len(watched), bool)
+        is_asked[[watched.place[scope] for scope in scopes]] = True
+        asked_cells = watched.per_cell(is_asked)
         with self._bar:
-            while not self._reaches(watched, wanted, standard_error, least_draws):
-                if self._settings.burn_in is not None or not next(
-                    self._stronger, False
-                ):
+            while not self._reaches(watched, asked_cells, standard_error, least_draws):
+                if not self._is_automatic or not self._escalate():
                     raise self._failure(f"reach a standard error of {standard_error:g}")
-                self._warm = False
-        self.record.mixed = self._settings.burn_in is None
+                self._is_warm = False
+        self.record.mixed = self._is_automatic
         return self.record
 
     def _reaches(
-        self, watched: Layout, wanted: Array, standard_error: float, least_draws: float
+        self, watched: Layout, asked: Array, standard_error: float, least_draws: float
     ) -> bool:
-        """Count ever more draws, unless the budget could not pay for as many as it takes."""
+        """Count ever more draws, unless the budget cannot pay for all that it takes."""
         self._warm_up()
-        thin, draws = (
-            self._settings.thin or max(1, round(self._correlation_time / 4)),
-            2 * _FIRST_ROUND,
-        )
+        spacing = self._correlation_time / _COUNTS_PER_CORRELATION_TIME
+        thin = self._settings.thin or max(1, round(spacing))
+        draws = 2 * _FIRST_ROUND
         counts = Counts(watched, self._chains.count, draws)
         while True:
             summary = self._count(counts, draws, thin)
-            error = summary.standard_error.max(initial=0, where=wanted)
-            shortfall = max((error / standard_error) ** 2, least_draws / summary.draws)
-            if shortfall < 1 and (
-                self._settings.burn_in is not None or summary.worst_r_hat < R_HAT_LIMIT
-            ):
+            error = summary.standard_error.max(initial=0, where=asked)
+            # The draws needed, as a multiple of those so far.
+            needed = max((error / standard_error) ** 2, least_draws / summary.draws)
+            agree = not self._is_automatic or summary.worst_r_hat < R_HAT_LIMIT
+            if needed < 1 and agree:
                 return True
-            draws = math.ceil(
-                summary.draws
-                / self._chains.count
-                * (1.15 * shortfall - 1 if shortfall >= 1 else 1)
-            )
-            if self.spent + draws * thin * self._sweep_seconds > self._budget:
+            growth = _OVERSHOOT * needed - 1 if needed >= 1 else 1
+            draws = math.ceil(summary.draws / self._chains.count * growth)
+            if draws * thin * self._sweep_seconds > self._seconds_left:
                 return False
-            counts.expect(draws := max(draws, _FIRST_ROUND))
+            draws = max(draws, _FIRST_ROUND)
+            counts.expect(draws)
+
+    @property
+    def _is_automatic(self) -> bool:
+        return self._settings.burn_in is None
 
     @property
     def _sweep_seconds(self) -> float:
         return self._moves.seconds * len(self._chains.groups)
 
+    @property
+    def _seconds_left(self) -> float:
+        return self._budget - self.spent
+
+    # Warming up
+
     def _warm_up(self) -> None:
-        if self._warm:
+        if self._is_warm:
             return
-        if (given := self._settings.burn_in) is None:
-            while not self._settles():
-                if not next(self._stronger, False):
-                    raise self._failure("agree")
+        if self._settings.burn_in is not None:
+            self._burn_in_as_given(self._settings.burn_in)
         else:
-            watched = (
-                0
-                if self._settings.thin or given < 16
-                else min(given // 2, _DRAWS_PER_ROUND)
-            )
-            spacing = given // 2 // max(watched, 1)
-            self._advance(given - watched * spacing)
-            if watched:
-                self._correlation_time = max(
-                    1, spacing * self._watch(watched, spacing).correlation_time
-                )
-        self._warm, self._burn_in = True, self._sweeps
+            while not self._settles():
+                if not self._escalate():
+                    raise self._failure("agree")
+        self._is_warm = True
+        self._burn_in = self._sweeps
+
+    def _burn_in_as_given(self, sweeps: int) -> None:
+        """If thinning is left to choose, the second half shows the correlation time."""
+        if self._settings.thin or sweeps < _LEAST_WATCHED_BURN_IN:
+            self._advance(sweeps)
+            return
+        draws = min(sweeps // 2, _DRAWS_PER_ROUND)
+        thin = sweeps // 2 // draws
+        self._advance(sweeps - draws * thin)
+        self._watch(draws, thin)
 
     def _settles(self) -> bool:
-        """Run rounds of doubling length, each the burn-in of the next, while these moves show promise."""
-        last_resort = self._moves.rungs > 1
-        allowed = self.spent + (self._budget - self.spent) * (
-            0.7 if last_resort else 0.1
-        )
-        self._advance(sweeps := _FIRST_ROUND)
+        """Run rounds, each the burn-in of the next, while these moves show promise."""
+        tempered = self._moves.rungs > 1
+        share = _TEMPERING_SHARE if tempered else _TRIAL_SHARE
+        deadline = self.spent + share * self._seconds_left
+        sweeps = _FIRST_ROUND
+        self._advance(sweeps)
         self._drop_useless_jumps()
-        before = math.inf
+        last_excess = math.inf
         while True:
-            spacing = max(1, sweeps // _DRAWS_PER_ROUND)
-            summary = self._watch(sweeps // spacing, spacing)
-            self._correlation_time = max(1, spacing * summary.correlation_time)
-            excess = summary.worst_r_hat**2 - 1
-            if summary.worst_r_hat < R_HAT_LIMIT and (
-                not last_resort or self._chains.renewed > 0.9
-            ):
+            thin = max(1, sweeps // _DRAWS_PER_ROUND)
+            r_hat = self._watch(sweeps // thin, thin).worst_r_hat
+            renewed = not tempered or self._chains.renewed > _RENEWED
+            if r_hat < R_HAT_LIMIT and renewed:
                 return not self.record.frozen.any()
-            stuck = sweeps >= 512 and excess > max(0.5, 0.7 * before)
-            if self._mixture is not None and sweeps >= 128 and excess > 0.65 * before:
+
+            excess = r_hat**2 - 1
+            stalled = excess > max(_STUCK_EXCESS, _STUCK_RATIO * last_excess)
+            stuck = stalled and sweeps >= _STUCK_SWEEPS
+            trapped = excess > _TRAP_RATIO * last_excess and sweeps >= _TRAP_SWEEPS
+            if trapped and self._mixture is not None:
                 self._add_traps(self._mixture)
-                stuck = stuck and sweeps > 2048
-            sweeps, before = 2 * sweeps, excess
-            if self.spent + sweeps * self._sweep_seconds > allowed or (
-                not last_resort and (stuck or sweeps > 2**14)
-            ):
+                stuck = stuck and sweeps > _TRAP_PATIENCE
+
+            last_excess = excess
+            sweeps *= 2
+            if self.spent + sweeps * self._sweep_seconds > deadline:
                 return False
+            if not tempered and (stuck or sweeps > _LONGEST_TRIAL):
+                return False
+
+    # Choosing moves
+
+    def _escalate(self) -> bool:
+        """Turn to the next stronger moves. False if there are none."""
+        return next(self._escalation, False)
 
     def _stronger_moves(self) -> Iterator[bool]:
-        if not self._blocked:
-            self._moves = self._with_blocks(NARROW)
+        """Set up each kind of moves in turn, and pause while it is tried."""
+        if not self._has_chosen_blocks:
+            self._set_moves(NARROW)
             yield True
-        narrow, whole = self._moves, self._whole
-        if not whole.all():
-            self._moves = self._with_blocks(WIDE)
-            share = (
-                1 / 16 if self._whole.all() else 1 / 256
-            )  # blocks that leave a rest seldom pay for their width
-            if self._sweep_seconds * _FIRST_ROUND < share * (self._budget - self.spent):
-                yield True
-            self._moves, self._whole = narrow, whole
-        if not whole.all() and self._temper():
+        if self._drawn_exactly.all():
+            return
+
+        narrow_moves = self._moves
+        exact_when_narrow = self._drawn_exactly
+        self._set_moves(WIDE)
+        share = _EXACT_BLOCKS_SHARE if self._drawn_exactly.all() else _WIDE_BLOCKS_SHARE
+        if _FIRST_ROUND * self._sweep_seconds < share * self._seconds_left:
             yield True
 
-    def _with_blocks(self, clique_cells: int) -> Moves:
-        potential, blocks = self._potential, []
+        self._moves = narrow_moves
+        self._drawn_exactly = exact_when_narrow
+        if self._temper():
+            yield True
+
+    def _set_moves(self, clique_cells: int | None) -> None:
+        """Use the scheme's moves and, given a size for their cliques, chosen blocks."""
+        blocks = []
         for block in self._scheme.blocks:
-            if (order := order_of(potential.layout, block)) is None:
+            order = order_of(self._potential.layout, block)
+            if order is None:
                 raise TooLargeError(
-                    f"A block of {len(block)} variables is too wide to draw at once. Split it."
+                    f"A block of {len(block)} variables is too wide to draw at once. "
+                    "Split it."
                 )
-            blocks += [order] * bool(order)
-        if clique_cells:
-            chosen, self._whole = choose_blocks(potential, clique_cells)
-            blocks, self._blocked = blocks + chosen, True
-        return Moves(potential, self._scheme, blocks, self._mixture and self._widened)
+            if order:
+                blocks.append(order)
+        if clique_cells is not None:
+            chosen, self._drawn_exactly = choose_blocks(self._potential, clique_cells)
+            blocks += chosen
+            self._has_chosen_blocks = True
+        self._moves = Moves(
+            self._potential, self._scheme, blocks, self._mixture_with_traps
+        )
 
     def _temper(self) -> bool:
-        """Set up a ladder, unless the budget could not pay for its use."""
-        betas, soften, plain = (
-            np.linspace(1, 0, 16),
-            self._potential.has_zeros,
-            self._moves,
-        )
+        """Set up a ladder and tune it, unless the budget could not pay for its use."""
+        betas = np.linspace(1, 0, _FIRST_RUNGS)
         self._chains.take_rungs(np.zeros(len(betas), int))
-        for sweeps in (16, 16, 32, 32, 64, 0):
-            self._moves = plain.replace(heat=heat(betas[None], soften))
-            if self._sweep_seconds * 8 * _FIRST_ROUND > self._budget - self.spent:
+        for sweeps in _TUNING_SWEEPS:
+            if not self._set_ladder(betas):
                 return False
-            if sweeps:
-                self._advance(sweeps)
-                before, betas = (
-                    betas,
-                    respaced(betas, 1 - self._chains.accepted[:-1], _MOST_RUNGS),
-                )
-                # A rung takes the states of a colder one, which are legal on it.
-                self._chains.take_rungs(
-                    np.searchsorted(-before, -betas, side="right") - 1
-                )
-        return True
+            self._advance(sweeps)
+            rejections = 1 - self._chains.accepted[:-1]
+            new_betas = respaced(betas, rejections, _MOST_RUNGS)
+            # A rung takes the states of a colder one, which are legal on it.
+            colder = np.searchsorted(-betas, -new_betas, side="right") - 1
+            self._chains.take_rungs(colder)
+            betas = new_betas
+        return self._set_ladder(betas)
+
+    def _set_ladder(self, betas: Array) -> bool:
+        """Gives whether the budget can pay for these rungs."""
+        ladder = heat(betas[None], soften=self._potential.has_zeros)
+        self._moves = self._moves.replace(heat=ladder)
+        return _LEAST_TEMPERED_SWEEPS * self._sweep_seconds <= self._seconds_left
 
     def _add_traps(self, mixture: Mixture) -> None:
-        rows = np.hstack(list(self.record.draws[-32:]))
-        self._widened = with_traps(mixture, self._potential, rows)[0]
-        self._moves = self._moves.replace(
-            jumps=compile_jumps(self._widened, self._singles)
-        )
+        rows = np.hstack(list(self.record.draws[-_TRAP_DRAWS:]))
+        self._mixture_with_traps, _ = with_traps(mixture, self._potential, rows)
+        jumps = compile_jumps(self._mixture_with_traps, self._singles)
+        self._moves = self._moves.replace(jumps=jumps)
         self._advance(2 * _FIRST_ROUND)
 
     def _drop_useless_jumps(self) -> None:
         if self._mixture is not None and self._chains.accepted[-1] == 0:
-            self._mixture, self._moves = None, self._moves.replace(jumps=None)
+            self._mixture = None
+            self._mixture_with_traps = None
+            self._moves = self._moves.replace(jumps=None)
+
+    # Running and recording
 
     def _watch(self, draws: int, thin: int) -> Summary:
-        return self._count(
-            Counts(self._singles, self._chains.count, draws), draws, thin
-        )
+        """Run, count the single variables, and note their correlation time."""
+        counts = Counts(self._singles, self._chains.count, draws)
+        summary = self._count(counts, draws, thin)
+        self._correlation_time = max(1, thin * summary.correlation_time)
+        return summary
 
     def _count(self, counts: Counts, draws: int, thin: int) -> Summary:
         at_once = max(1, _STATES_AT_ONCE // (len(self._singles) * self._chains.count))
-        for left in range(draws, 0, -at_once)[
-            ::-1
-        ]:  # the short part goes first, as the last is kept
-            counts.add(drawn := self._advance(min(left, at_once) * thin, thin))
+        sizes = [min(at_once, draws - first) for first in range(0, draws, at_once)]
+        for size in reversed(sizes):  # the short part goes first, as the last is kept
+            drawn = self._advance(size * thin, thin)
+            counts.add(drawn)
         self._keep(drawn, thin, Summary(counts))
         return self.record.summary
 
@@ -285,44 +354,36 @@ class Run:
         self._bar.update(round(seconds / self._sweep_seconds))
 
     def _keep(self, draws: Array, thin: int, summary: Summary | None = None) -> None:
-        moves = self._moves
-        # A variable may rightly stay in one state if that is proved, if it is drawn exactly, or if chains
-        # that began elsewhere or came down the ladder all went there.
-        excused = (
-            self._determined
-            | self._whole
-            | (self._released & self._blocked)
-            | (self._chains.renewed > 0.9)
-        )
-        names = ["metropolis" if moves.proposals else "gibbs"]
-        names += [
-            n
-            for n, on in [
-                ("blocks", moves.blocks),
-                ("jumps", moves.jumps),
-                ("tempering", moves.rungs > 1),
-            ]
-            if on
-        ]
-        mixed = self._warm and self._settings.burn_in is None and summary is None
-        burn_in = self._burn_in if self._warm else self._sweeps
         self.record = Record(
-            self._singles,
-            draws,
-            excused,
-            names,
-            burn_in,
-            thin,
-            self._sweeps,
-            mixed,
-            summary,
+            singles=self._singles,
+            draws=draws,
+            may_be_constant=self._may_be_constant(),
+            moves=self._moves.names,
+            burn_in=self._burn_in if self._is_warm else self._sweeps,
+            thin=thin,
+            sweeps=self._sweeps,
+            mixed=self._is_warm and self._is_automatic and summary is None,
+            counted=summary,
         )
+
+    def _may_be_constant(self) -> Array:
+        """The variables that may rightly stay in one state.
+
+        Either that is proved, or they are drawn exactly, or all chains went there:
+        down the ladder, or with blocks from other starts.
+        """
+        if self._chains.renewed > _RENEWED:
+            return np.ones(len(self._singles), bool)
+        flags = self._determined | self._drawn_exactly
+        return flags | self._dispersed if self._has_chosen_blocks else flags
 
     def _failure(self, aim: str) -> ConvergenceError:
         record = self.record
         return ConvergenceError(
-            f"The chains did not {aim} in {record.sweeps:,} sweeps with {', '.join(record.moves)}: R-hat is "
-            f"{record.summary.worst_r_hat:.3f}, and {record.frozen.sum()} variables are frozen. Smooth the tables, "
-            "raise memory_limit so that exact inference applies, or give chains, burn_in and thin to run as given.",
+            f"The chains did not {aim} in {record.sweeps:,} sweeps with "
+            f"{', '.join(record.moves)}: R-hat is {record.summary.worst_r_hat:.3f}, "
+            f"and {record.frozen.sum()} variables are frozen. Smooth the tables, "
+            f"raise {option('memory_limit')} so that exact inference applies, "
+            "or give chains, burn_in and thin to run as given.",
             diagnostics=record,
         )

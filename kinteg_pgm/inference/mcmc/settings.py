@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ...core.errors import check_count
 
-CHAINS = 128
+CHAINS = 128  # two groups: enough to judge convergence by, and to use two cores
 SECONDS = 70.0  # of one core, by the fixed prices, before a run gives up
 
 
@@ -21,7 +21,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, least in [("chains", 1), ("burn_in", 0), ("thin", 1)]:
-            if getattr(self, name) is not None:
-                object.__setattr__(
-                    self, name, check_count(name, getattr(self, name), least)
-                )
+            value = getattr(self, name)
+            if value is not None:
+                object.__setattr__(self, name, check_count(name, value, least))

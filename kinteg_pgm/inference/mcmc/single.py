@@ -1,43 +1,43 @@
-"""Moves of one variable at a time: Gibbs (JB 6.2) and Metropolis (JB 6.3)."""
+"""Moves of one variable at a time: Gibbs (JB 6.2) and Metropolis (JB 6.3).
+
+`exp` takes no positive argument, so odds are always those of the less likely state.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.runtime import routine, subroutine
-from .lanes import (
-    LANES,
-    exp,
-    floats,
-    gather,
-    integers,
-    load,
-    maximum,
-    store,
-    uniform,
-    where,
-)
-from .sites import (
-    CARD,
-    END,
-    MANY,
-    Scratch,
-    Sites,
-    energy_of,
-    local_energies,
-    two_energies,
-)
+from ...core.runtime import routine
+from .energies import accumulate, energy_of, local_energies, two_energies
+from .lanes import LANES, floats, gather, integers, load, maximum, store, where
+from .numerics import exp, uniform
+from .sites import CARD, LARGE_TERMS, TERMS_END, Scratch, Sites
 
 Array = np.ndarray
 
-_MOVES = 15 / 16  # Metropolis sometimes stays put, or it would be periodic on fair bits
+# Metropolis sometimes stays put, or it would be periodic on fair bits.
+_MOVE_CHANCE = 15 / 16
 
 
 class Proposals(NamedTuple):
-    """For each variable with a start of at least 0, a matrix [current, proposed] in `chances`."""
+    """Each variable's matrix [current, proposed], by its start in `chances`.
+
+    With a start of -1, every other state is proposed equally often.
+    """
 
     starts: Array
     chances: Array
+
+
+def compile_proposals(matrices: dict[int, Array], variables: int) -> Proposals:
+    starts = np.full(variables, -1)
+    chances = [np.empty(0)]
+    start = 0
+    for v, matrix in matrices.items():
+        starts[v] = start
+        chances.append(matrix.ravel())
+        start += matrix.size
+    return Proposals(starts, np.concatenate(chances).astype(np.float32))
 
 
 @routine
@@ -50,90 +50,83 @@ def gibbs_sweep(
     floor: float,
     scratch: Scratch,
 ) -> None:
+    """Draw each variable in `visits` from its conditional, given all the others."""
     for v in visits:
         card = model.sites[v, CARD]
-        if card == 2 and model.sites[v, MANY] == model.sites[v, END]:
+        all_small = model.sites[v, LARGE_TERMS] == model.sites[v, TERMS_END]
+        if card == 2 and all_small:  # this case never leaves the registers
             low, high = two_energies(model, v, 0, states, floor)
             gain = (high - low) * beta
-            odds = exp(0.0 - maximum(gain, 0.0 - gain))  # of the less likely state
-            chosen = where(
-                uniform(generators) * (odds + 1.0) < where(gain > 0.0, 1.0, odds),
-                integers(1),
-                0,
-            )
-            store(states, v * LANES, chosen)
+            odds = exp(0.0 - maximum(gain, 0.0 - gain))
+            high_weight = where(gain > 0.0, 1.0, odds)
+            is_high = uniform(generators) * (odds + 1.0) < high_weight
+            store(states, v * LANES, where(is_high, integers(1), 0))
         elif card > 1:
             local_energies(model, v, states, floor, scratch)
-            energies = scratch.energies
-            _, total = accumulate(energies, 0, card, beta)
-            threshold, chosen = uniform(generators) * total, integers(0)
+            sums = scratch.energies
+            _, total = accumulate(sums, 0, card, beta)
+            threshold = uniform(generators) * total
+            chosen = integers(0)
             for state in range(1, card):
-                chosen = where(
-                    load(energies, (state - 1) * LANES) <= threshold, state, chosen
-                )
+                below = load(sums, (state - 1) * LANES)
+                chosen = where(below <= threshold, state, chosen)
             store(states, v * LANES, chosen)
-
-
-@subroutine
-def accumulate(energies: Array, start: int, card: int, beta: float) -> tuple[Any, Any]:
-    """Turn energies into running sums of weights. Gives the energy whose weight is 1, and the total."""
-    top, total = floats(-np.inf), floats(0.0)
-    for state in range(card):
-        top = maximum(top, load(energies, start + state * LANES))
-    for state in range(card):
-        total += exp((load(energies, start + state * LANES) - top) * beta)
-        store(energies, start + state * LANES, total)
-    return top, total
 
 
 @routine
 def metropolis_sweep(
-    model: Sites, proposals: Proposals, visits: Array, states: Array, generators: Array,
-    beta: float, floor: float, scratch: Scratch,
-) -> None:  # fmt: skip
+    model: Sites,
+    proposals: Proposals,
+    visits: Array,
+    states: Array,
+    generators: Array,
+    beta: float,
+    floor: float,
+    scratch: Scratch,
+) -> None:
+    """Propose another state for each variable in `visits`."""
     for v in visits:
-        card, current, start, bias = (
-            model.sites[v, CARD],
-            load(states, v * LANES),
-            proposals.starts[v],
-            floats(1.0),
-        )
-        if card == 2 and start < 0 and model.sites[v, MANY] == model.sites[v, END]:
+        card = model.sites[v, CARD]
+        all_small = model.sites[v, LARGE_TERMS] == model.sites[v, TERMS_END]
+        start = proposals.starts[v]
+        current = load(states, v * LANES)
+        hastings = floats(1.0)
+        if card == 2 and start < 0 and all_small:
             low, high = two_energies(model, v, 0, states, floor)
-            proposed, gain = current ^ 1, where(current == 0, high - low, low - high)
+            proposed = current ^ 1
+            gain = where(current == 0, high - low, low - high)
         elif card > 1:
+            draw = uniform(generators)
             if start < 0:
-                proposed = integers(uniform(generators) * (card - 1))
-                proposed = where(proposed >= current, proposed + 1, proposed)
+                other = integers(draw * (card - 1))
+                proposed = where(other >= current, other + 1, other)
             else:
-                proposed, bias = _propose(
-                    proposals.chances[start:], card, current, uniform(generators)
-                )
+                matrix = proposals.chances[start:]
+                proposed, hastings = _propose(matrix, card, current, draw)
             local_energies(model, v, states, floor, scratch)
-            gain = energy_of(proposed, card, scratch.energies) - energy_of(
-                current, card, scratch.energies
-            )
+            gain = energy_of(proposed, card, scratch.energies)
+            gain -= energy_of(current, card, scratch.energies)
         else:
             continue
-        gain = gain * beta
-        shrink = exp(0.0 - maximum(gain, 0.0 - gain))
-        draw = uniform(generators) * (1 / _MOVES)
-        accept = (draw < 1.0) & where(
-            gain > 0.0, draw * shrink < bias, draw < bias * shrink
-        )
+        gain *= beta
+        odds = exp(0.0 - maximum(gain, 0.0 - gain))
+        # One draw serves twice: from 1 up the chain stays put, and below it is uniform.
+        draw = uniform(generators) * (1 / _MOVE_CHANCE)
+        passes = where(gain > 0.0, draw * odds < hastings, draw < hastings * odds)
+        accept = (draw < 1.0) & passes
         store(states, v * LANES, where(accept, proposed, current))
 
 
 @routine
-def _propose(chances: Array, card: int, current: Any, draw: Any) -> tuple[Any, Any]:
-    """A state from the user's proposal, and Hastings' ratio of the way back to the way there."""
-    proposed, there = current, floats(1.0)
+def _propose(matrix: Array, card: int, current: Any, draw: Any) -> tuple[Any, Any]:
+    """A state from the user's proposal, and Hastings' ratio of back to forth."""
+    proposed = current
+    forth = floats(1.0)
     for state in range(card):
-        chance = gather(chances, current * card + state)
+        chance = gather(matrix, current * card + state)
         reached = (draw >= 0.0) & (chance > 0.0)
-        proposed, there, draw = (
-            where(reached, state, proposed),
-            where(reached, chance, there),
-            draw - chance,
-        )
-    return proposed, gather(chances, proposed * card + current) / there
+        proposed = where(reached, state, proposed)
+        forth = where(reached, chance, forth)
+        draw = draw - chance
+    back = gather(matrix, proposed * card + current)
+    return proposed, back / forth

@@ -1,279 +1,221 @@
-"""A potential laid out for the kernels: for each variable, the tables that give its local energies."""
+"""A potential laid out for the kernels: for each variable, the tables that it is in.
 
-from typing import Any, NamedTuple
+A term is one table as seen from one of its variables. The joint state of the other
+variables is the term's context. A small term has so few contexts that one permutation
+looks up all chains' values, and is stored as [state, context]. A large term is stored
+as [context, state].
+
+A site is a variable with some of its terms. With n variables, the sites are:
+
+- from 0, each variable with all its terms, for updates;
+- from n, each variable with the tables that it is first in, so that these sites count
+  every table once, for total energies;
+- from 2n, those that blocks add.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from ...core.errors import TooLargeError
 from ...core.layout import Layout
-from ...core.runtime import kernel, routine, subroutine
-from .lanes import (
-    LANES,
-    SHORT,
-    aligned,
-    doubles,
-    floats,
-    load,
-    load_short,
-    lookup,
-    maximum,
-    store,
-    where,
-)
+from ...core.runtime import kernel
+from .lanes import LANES, SHORT, aligned
 
 Array = np.ndarray
 
 ZERO = -1e30
 """The logarithm of zero. It is finite, so that differences are defined."""
 
-MAX_STATES = 2**16 - 1
+MAX_STATES = 2**16 - 1  # states are stored in 16 bits
+_MAX_CELLS = 2**29  # indices have 32 bits, and so many floats already take 2 GB
+_PADDING = 2 * SHORT  # kernels read up to a state and a vector past a table's end
 
-# A term is one table as seen from one of its variables. The other variables are its context.
-START, CONTEXTS, FIRST, OTHERS, OTHERS_END, TABLE = range(6)
-# A site is a variable with runs of terms: those with few contexts, then those with many.
-VARIABLE, CARD, UNARY, FEW, MANY, END = range(6)
+# The columns of a term: its start in `values`, its number of contexts, the context's
+# first variable, the bounds of any others in `members`, and its table in the layout.
+_TERM_COLUMNS = 6
+START, CONTEXTS, FIRST, OTHERS, OTHERS_END, TABLE = range(_TERM_COLUMNS)
+
+# The columns of a site: its variable, the number of states, the start in `values` of
+# the variable's own table, and bounds in `terms`.
+_SITE_COLUMNS = 6
+VARIABLE, CARD, UNARY, SMALL_TERMS, LARGE_TERMS, TERMS_END = range(_SITE_COLUMNS)
 
 
 class Sites(NamedTuple):
-    """`values` starts with the potential's tables. Every term has a copy, in the order that suits it."""
+    """A model as the kernels read it."""
 
     cards: Array
-    sites: Array  # one for each variable; then one each with only the tables that it leads; then any more
+    sites: Array
     terms: Array
     members: Array
-    values: Array
+    values: Array  # the potential's tables, and then every term's copy
 
 
 class SiteLayout:
     """The part of `Sites` that does not depend on the values."""
 
     def __init__(self, layout: Layout) -> None:
-        cards, starts, members, offsets = layout.arrays
-        if cards.max() > MAX_STATES:
-            raise TooLargeError(
-                f"A variable has {cards.max():,} states, and samplers take {MAX_STATES:,}. Merge some."
-            )
-        n, arity = len(cards), np.diff(starts)
-        table = np.repeat(np.arange(len(layout)), arity)[n:]
-        variable, sizes = members[n:], layout.sizes[table]
-        if (cells := layout.size + int(sizes.sum())) > 2**29:
-            raise TooLargeError(
-                f"The sampler's tables would have {cells:,} cells; the limit is {2**29:,}. Merge states."
-            )
-        order = np.lexsort((sizes > SHORT * cards[variable], variable))
-        self.layout, self.variable = layout, variable[order]
-        self.terms = np.empty((len(order), 6), np.int32)
-        self.members = np.empty(int((arity[table] - 2).sum()), np.int32)
-        self._sources = np.zeros(
-            cells + 2 * SHORT, np.int32
-        )  # kernels read a little past a table's end
+        self.layout = layout
+        cards, starts, members, _ = layout.arrays
+        n = len(cards)
+        # The first n tables are the variables' own, and make no terms.
+        tables = layout.table_of_member[n:]
+        variables = members[n:]
+        sizes = layout.sizes[tables]
+        cells = layout.size + int(sizes.sum())
+        _check_size(int(cards.max()), cells)
+
+        is_large = sizes > SHORT * cards[variables]
+        order = np.lexsort((is_large, variables))
+        tables = tables[order]
+        variables = variables[order]
+        self.terms = np.empty((len(tables), _TERM_COLUMNS), np.int32)
+        further_members = np.diff(starts)[tables] - 2
+        self.members = np.empty(int(further_members.sum()), np.int32)
+        # For each cell of `Sites.values`, the potential's cell that it copies.
+        self._sources = np.zeros(cells + _PADDING, np.int32)
         self._sources[: layout.size] = np.arange(layout.size)
         _write_terms(
-            cards,
-            starts,
-            members,
-            offsets,
-            table[order],
-            self.variable,
-            self.terms,
-            self.members,
-            self._sources,
+            *layout.arrays, tables, variables, self.terms, self.members, self._sources
         )
-        self.sites = np.empty((0, 6), np.int32)
-        self.add_sites(np.arange(n), self.variable, np.arange(len(order)), copy=False)
-        leads = np.flatnonzero(self.variable == members[starts[self.terms[:, TABLE]]])
-        self.add_sites(np.arange(n), self.variable[leads], leads)
 
-    def add_sites(
-        self, variables: Array, site_of_term: Array, terms: Array, copy: bool = True
-    ) -> int:
-        """Add sites for some variables, each with some of its terms in their order. Gives the first's place."""
-        first, count = len(self.sites), len(variables)
-        sizes = np.bincount(site_of_term, minlength=count)
-        many = np.bincount(
-            site_of_term[self.terms[terms, CONTEXTS] > SHORT], minlength=count
-        )
-        ends = np.cumsum(sizes) + (len(self.terms) if copy else 0)
-        cards, offsets = self.layout.arrays[0], self.layout.offsets
-        rows = np.column_stack(
-            [
-                variables,
-                cards[variables],
-                offsets[variables],
-                ends - sizes,
-                ends - many,
-                ends,
-            ]
-        )
-        self.sites = np.concatenate([self.sites, rows.astype(np.int32)])
-        if copy:
-            self.terms = np.concatenate([self.terms, self.terms[terms]])
+        self.sites = self._site_rows(np.arange(n), variables, self.terms, 0)
+        leading = np.flatnonzero(variables == members[starts[tables]])
+        self.add_sites(np.arange(n), variables[leading], leading)
+
+    def add_sites(self, variables: Array, site_of_term: Array, terms: Array) -> int:
+        """Add a site for each of some variables. Gives the number of the first.
+
+        `terms` are existing ones, ordered by their new site with the small ones first.
+        """
+        first = len(self.sites)
+        copies = self.terms[terms]
+        rows = self._site_rows(variables, site_of_term, copies, len(self.terms))
+        self.sites = np.concatenate([self.sites, rows])
+        self.terms = np.concatenate([self.terms, copies])
         return first
 
     def filled(self, values: Array) -> Sites:
-        """With these log-values. Each table's largest becomes 0, which spares float32's digits."""
-        shifted = np.maximum(
-            values - self.layout.per_cell(self.tops(values)), ZERO
-        ).astype(np.float32)
-        return Sites(
-            self.layout.arrays[0],
-            self.sites,
-            self.terms,
-            self.members,
-            shifted.take(self._sources),
-        )
+        """The model with these log-values.
+
+        Each table's largest becomes 0, which spares float32's digits.
+        """
+        shifted = values - self.layout.per_cell(self.tops(values))
+        finite = np.maximum(shifted, ZERO).astype(np.float32)
+        cards = self.layout.arrays[0]
+        copies = finite.take(self._sources)
+        return Sites(cards, self.sites, self.terms, self.members, copies)
 
     def tops(self, values: Array) -> Array:
+        """What `filled` takes off each table."""
         return np.maximum(self.layout.per_table(values, np.maximum), ZERO)
+
+    def _site_rows(
+        self, variables: Array, site_of_term: Array, terms: Array, first_term: int
+    ) -> Array:
+        cards, _, _, offsets = self.layout.arrays
+        counts = np.bincount(site_of_term, minlength=len(variables))
+        is_large = terms[:, CONTEXTS] > SHORT
+        large_counts = np.bincount(site_of_term[is_large], minlength=len(variables))
+        ends = first_term + np.cumsum(counts)
+        rows = np.empty((len(variables), _SITE_COLUMNS), np.int32)
+        rows[:, VARIABLE] = variables
+        rows[:, CARD] = cards[variables]
+        rows[:, UNARY] = offsets[variables]
+        rows[:, SMALL_TERMS] = ends - counts
+        rows[:, LARGE_TERMS] = ends - large_counts
+        rows[:, TERMS_END] = ends
+        return rows
 
 
 class Scratch(NamedTuple):
-    """Room for one thread."""
+    """Working space for one thread."""
 
-    energies: Array  # [state, lane]
-    rows: Array
-    places: Array
+    energies: Array  # [state, lane], of the site in hand
+    rows: Array  # [lane, state], the sums of its large terms
+    places: Array  # [large term, lane], where each chain's row starts in `values`
     tables: Array  # of a block
-    states: Array  # of a jump
-    densities: Array
-    visits: Array
+    states: Array  # that a jump proposes
+    densities: Array  # of the mixture, at each chain's state
+    visits: Array  # of a random scan
 
 
 def scratch_for(model: Sites, block_room: int = 0) -> Scratch:
-    n, widest = (
-        len(model.cards),
-        int((model.sites[:, END] - model.sites[:, MANY]).max()),
-    )
+    """`block_room` is the number of vectors that the largest block needs."""
+    n = len(model.cards)
+    most_states = int(model.cards.max()) + 1  # energies come in pairs
+    large_terms = model.sites[:, TERMS_END] - model.sites[:, LARGE_TERMS]
     return Scratch(
-        aligned((int(model.cards.max()) + 1) * LANES, np.float32),
-        aligned(SHORT * LANES, np.float32),
-        aligned(widest * LANES, np.int32),
-        aligned(block_room * LANES, np.float32),
-        aligned((n + 1, LANES), np.uint16),
-        aligned(LANES, np.float64),
-        np.empty(n + LANES, np.uint32),
+        energies=aligned(most_states * LANES, np.float32),
+        rows=aligned(SHORT * LANES, np.float32),
+        places=aligned(int(large_terms.max()) * LANES, np.int32),
+        tables=aligned(block_room * LANES, np.float32),
+        states=aligned((n + 1, LANES), np.uint16),
+        densities=aligned(LANES, np.float64),
+        visits=np.empty(n + LANES, np.uint32),
     )
+
+
+def _check_size(most_states: int, cells: int) -> None:
+    if most_states > MAX_STATES:
+        raise TooLargeError(
+            f"A variable has {most_states:,} states, and samplers take {MAX_STATES:,}. "
+            "Merge some."
+        )
+    if cells > _MAX_CELLS:
+        raise TooLargeError(
+            f"The sampler's tables would have {cells:,} cells; "
+            f"the limit is {_MAX_CELLS:,}. Merge states."
+        )
 
 
 @kernel
 def _write_terms(
-    cards: Array, starts: Array, members: Array, offsets: Array,
-    tables: Array, variables: Array, terms: Array, others: Array, sources: Array,
-) -> None:  # fmt: skip
-    at, listed = offsets[-1], 0
+    cards: Array,
+    starts: Array,
+    members: Array,
+    offsets: Array,
+    tables: Array,
+    variables: Array,
+    terms: Array,
+    others: Array,
+    sources: Array,
+) -> None:
+    """Fill in the last three arrays. Term t is `tables[t]` seen from `variables[t]`."""
+    start = offsets[-1]
+    listed = 0
     for t in range(len(terms)):
-        j, v = tables[t], variables[t]
-        card, size = cards[v], offsets[j + 1] - offsets[j]
-        contexts, stride = size // card, 1
-        terms[t, START], terms[t, CONTEXTS], terms[t, TABLE] = at, contexts, j
-        terms[t, FIRST], terms[t, OTHERS] = -1, listed
+        j = tables[t]
+        v = variables[t]
+        card = cards[v]
+        size = offsets[j + 1] - offsets[j]
+        contexts = size // card
+        terms[t, START] = start
+        terms[t, CONTEXTS] = contexts
+        terms[t, TABLE] = j
+
+        terms[t, FIRST] = -1
+        terms[t, OTHERS] = listed
+        stride = 1  # of v in the table
         for u in members[starts[j] : starts[j + 1]]:
-            stride *= cards[u] if u > v else 1
-            if u != v and terms[t, FIRST] < 0:
+            if u == v:
+                continue
+            if u > v:
+                stride *= cards[u]
+            if terms[t, FIRST] < 0:
                 terms[t, FIRST] = u
-            elif u != v:
+            else:
                 others[listed] = u
                 listed += 1
         terms[t, OTHERS_END] = listed
+
         for cell in range(size):
-            state, context = (
-                cell // stride % card,
-                cell // (stride * card) * stride + cell % stride,
-            )
-            place = (
-                state * contexts + context
-                if contexts <= SHORT
-                else context * card + state
-            )
-            sources[at + place] = offsets[j] + cell
-        at += size
-
-
-@subroutine
-def _context(model: Sites, t: int, states: Array) -> Any:
-    context = load(states, model.terms[t, FIRST] * LANES)
-    for i in range(model.terms[t, OTHERS], model.terms[t, OTHERS_END]):
-        u = model.members[np.uint32(i)]
-        context = context * model.cards[np.uint32(u)] + load(states, u * LANES)
-    return context
-
-
-@subroutine
-def two_energies(
-    model: Sites, site: int, state: int, states: Array, floor: float
-) -> tuple[Any, Any]:
-    """The log-weights of a state and the next, from the terms with few contexts. No table counts below `floor`."""
-    values, unary = model.values, np.uint32(model.sites[site, UNARY] + state)
-    low, high = (
-        maximum(floats(values[unary]), floor),
-        maximum(floats(values[unary + np.uint32(1)]), floor),
-    )
-    for t in range(
-        np.uint32(model.sites[site, FEW]), np.uint32(model.sites[site, MANY])
-    ):
-        context, contexts = _context(model, t, states), model.terms[t, CONTEXTS]
-        start = model.terms[t, START] + state * contexts
-        low += lookup(maximum(load_short(values, start), floor), context)
-        high += lookup(maximum(load_short(values, start + contexts), floor), context)
-    return low, high
-
-
-@routine
-def local_energies(
-    model: Sites, site: int, states: Array, floor: float, scratch: Scratch
-) -> None:
-    """Leave the log-weight of each of a site's states, given its neighbours, in `scratch.energies`."""
-    card, energies = model.sites[site, CARD], scratch.energies
-    for state in range(0, card, 2):
-        low, high = two_energies(model, site, state, states, floor)
-        store(energies, state * LANES, low)
-        store(energies, (state + 1) * LANES, high)
-    first, count = (
-        model.sites[site, MANY],
-        model.sites[site, END] - model.sites[site, MANY],
-    )
-    if not count:
-        return
-    # Too many contexts for one permutation: each chain adds up whole rows, with states across the vector.
-    places, rows = scratch.places, scratch.rows
-    for i in range(count):
-        t = np.uint32(first + i)
-        store(
-            places, i * LANES, _context(model, t, states) * card + model.terms[t, START]
-        )
-    for state in range(0, card, SHORT):
-        for lane in range(LANES):
-            row = maximum(load_short(model.values, places[lane] + state), floor)
-            for i in range(1, count):
-                row += maximum(
-                    load_short(
-                        model.values, places[np.uint32(i * LANES + lane)] + state
-                    ),
-                    floor,
-                )
-            store(rows, lane * SHORT, row)
-        for k in range(min(SHORT, card - state)):
-            column = energies[(state + k) * LANES :]
-            for lane in range(LANES):
-                column[lane] += rows[np.uint32(lane * SHORT + k)]
-
-
-@subroutine
-def energy_of(chosen: Any, card: int, energies: Array) -> Any:
-    """The energy of each lane's chosen state."""
-    energy = load(energies, 0)
-    for state in range(1, card):
-        energy = where(chosen == state, load(energies, state * LANES), energy)
-    return energy
-
-
-@routine
-def total_energy(model: Sites, states: Array, floor: float, scratch: Scratch) -> Any:
-    """Each chain's log-weight, less the tables' tops."""
-    n, total = len(model.cards), doubles(0.0)
-    for v in range(n):
-        local_energies(model, np.uint32(n + v), states, floor, scratch)
-        total += doubles(
-            energy_of(load(states, v * LANES), model.cards[v], scratch.energies)
-        )
-    return total
+            state = cell // stride % card
+            context = cell // (stride * card) * stride + cell % stride
+            if contexts <= SHORT:
+                place = state * contexts + context
+            else:
+                place = context * card + state
+            sources[start + place] = offsets[j] + cell
+        start += size

@@ -25,23 +25,23 @@ def random_tables(rng, cards, scopes, scale, zeros):
 
 
 def check_against_brute_force(cards, tables, make_plan):
-    potential, rng = Potential.from_tables(cards, tables), np.random.default_rng(0)
+    potential = Potential.from_tables(cards, tables)
+    rng = np.random.default_rng(0)
     logs = np.zeros(cards)
     for scope, values in tables:
         logs = logs + values.reshape(
             [card if v in scope else 1 for v, card in enumerate(cards)]
         )
-    plan, layout = make_plan(potential), potential.layout
+    plan = make_plan(potential)
+    layout = potential.layout
     done = exact.run(plan, potential.values)
     if logs.max() == -np.inf:
         assert done.log_partition == -np.inf
         return plan
     assert done.log_partition == pytest.approx(logsumexp(logs), rel=1e-12, abs=1e-12)
-    joint, rows, marginals = (
-        np.exp(logs - logsumexp(logs)),
-        exact.run(plan, potential.values).draw(4000, rng),
-        done.marginals(),
-    )
+    joint = np.exp(logs - logsumexp(logs))
+    rows = exact.run(plan, potential.values).draw(4000, rng)
+    marginals = done.marginals()
     expected = np.concatenate(
         [np.einsum(joint, range(len(cards)), scope).ravel() for scope in layout.scopes]
     )
@@ -70,7 +70,8 @@ def test_any_structure_with_zeros_and_extreme_values(seed, scale, zeros):
 
 @pytest.mark.parametrize(("scale", "zeros"), [(1, 0), (1, 0.03), (400, 0), (400, 0.03)])
 def test_matrix_products(scale, zeros):
-    cards, rng = [3, 2, 4, 3, 3, 2, 3, 4, 3, 3, 2], np.random.default_rng(1)
+    cards = [3, 2, 4, 3, 3, 2, 3, 4, 3, 3, 2]
+    rng = np.random.default_rng(1)
     tables = random_tables(
         rng, cards, [*itertools.combinations(range(11), 2), (0, 5, 9)], scale, zeros
     )
@@ -80,7 +81,8 @@ def test_matrix_products(scale, zeros):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_listed_states(seed):
-    cards, rng = [3] * 10, np.random.default_rng(seed)
+    cards = [3] * 10
+    rng = np.random.default_rng(seed)
     tables = random_tables(
         rng, cards, list(itertools.combinations(range(10), 2)), 5, 0.13
     )
@@ -95,10 +97,8 @@ def test_listed_states(seed):
 def test_the_papers_huge_case_is_priced_without_the_joint():
     layout = Layout([3] * 20, itertools.combinations(range(20), 2))
     assert exact.plan(layout).bytes < 3e8 < 8 * 3**20
-    assert (
-        exact.plan(layout, memory_limit=1e7) is None
-        and exact.plan(layout, seconds=1e-3) is None
-    )
+    assert exact.plan(layout, memory_limit=1e7) is None
+    assert exact.plan(layout, seconds=1e-3) is None
     assert exact.plan(Layout([3] * 35, itertools.combinations(range(35), 2))) is None
 
 

@@ -13,23 +13,18 @@ from tests.reference import joint_of, model_of, random_factors, table
 @pytest.mark.parametrize("seed", range(5))
 def test_the_joint_mode_with_evidence_and_zeros(schedule, seed):
     factors = random_factors(np.random.default_rng(seed), 7, 16, 0.1)
-    joint, annealer = (
-        joint_of(factors)[0],
-        kp.SimulatedAnnealing(model_of(factors), schedule),
-    )
+    joint = joint_of(factors)[0]
+    annealer = kp.SimulatedAnnealing(model_of(factors), schedule)
     mode = annealer.map_query(evidence={0: 0}, seed=0)
-    assert (
-        joint[tuple(mode[v] for v in range(1, 7))] == pytest.approx(joint.max())
-        and not mode.exact
-    )
+    assert joint[tuple(mode[v] for v in range(1, 7))] == pytest.approx(joint.max())
+    assert not mode.exact
     assert annealer.map_query([3, 1], {0: 0}, seed=0) == {3: mode[3], 1: mode[1]}
 
 
 def test_a_projected_mode_is_not_the_marginal_mode():
     model = model_of([table("AB", [[4, 0], [3, 3]])])
-    assert kp.SimulatedAnnealing(model).map_query(["A"], seed=0) == {
-        "A": 0
-    } and model.map_query(["A"]) == {"A": 1}
+    assert kp.SimulatedAnnealing(model).map_query(["A"], seed=0) == {"A": 0}
+    assert model.map_query(["A"]) == {"A": 1}
 
 
 @pytest.mark.parametrize("schedule", ["fast", [], [1, -1], lambda sweep: "cold"])

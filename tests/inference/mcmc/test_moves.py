@@ -1,4 +1,4 @@
-"""Each move must leave the target invariant: from exact draws, a few sweeps give exact draws again."""
+"""Each move must leave the target invariant: exact draws stay exact after it."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 
 from kinteg_pgm.inference.mcmc.chains import Chains
 from kinteg_pgm.inference.mcmc.grouping import choose_blocks, order_of
-from kinteg_pgm.inference.mcmc.jumps import Mixture
+from kinteg_pgm.inference.mcmc.mixtures import Mixture
 from kinteg_pgm.inference.mcmc.moves import Moves, Scheme
 from kinteg_pgm.inference.mcmc.tempering import heat
 from tests.reference import (
@@ -57,9 +57,8 @@ MOVES = {
 
 def factors_of(kind):
     rng = np.random.default_rng(5)
-    if (
-        kind == "many states"
-    ):  # contexts too many for one permutation, and rows longer than one vector
+    if kind == "many states":
+        # Contexts too many for one permutation, and rows longer than one vector.
         shapes = {
             (0, 1): (19, 2),
             (0, 2, 3): (19, 3, 3),
@@ -74,9 +73,11 @@ def factors_of(kind):
 
 
 def error_after(factors, make_moves, sweeps=4):
-    model, rng = model_of(factors), np.random.default_rng(1)
+    model = model_of(factors)
+    rng = np.random.default_rng(1)
     starts, _ = model.draw(CHAINS, rng)
-    chains, moves = Chains(starts, rng), make_moves(model.potential, rng)
+    chains = Chains(starts, rng)
+    moves = make_moves(model.potential, rng)
     chains.take_rungs(np.zeros(moves.rungs, int))
     chains.advance(moves, sweeps)
     assert (chains.states != starts).any(axis=0).mean() > 0.02

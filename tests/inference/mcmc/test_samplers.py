@@ -49,15 +49,11 @@ def ferromagnet(size, coupling, field=0.0):
 @pytest.mark.parametrize("zeros", [0, 0.15])
 def test_default_rows_follow_the_conditional_distribution(make, zeros):
     factors = random_factors(np.random.default_rng(4), 5, 8, zeros, least_states=3)
-    sampler, joint = (
-        make(reference.network(factors)),
-        joint_of(factors) * (np.arange(3) == 0),
-    )
+    sampler = make(reference.network(factors))
+    joint = joint_of(factors) * (np.arange(3) == 0)
     rows = sampler.sample(30_000, {4: 0}, seed=0)
-    assert (
-        largest_z(rows, joint / joint.sum(), cards_of(factors), inflation=1.5) < 4.5
-        and sampler.diagnostics.converged
-    )
+    assert largest_z(rows, joint / joint.sum(), cards_of(factors), inflation=1.5) < 4.5
+    assert sampler.diagnostics.converged
 
 
 def test_metropolis_is_not_periodic_on_fair_bits_and_takes_one_state():
@@ -88,13 +84,15 @@ def test_given_settings_are_run_as_given_and_judged():
         7 + 101 * 3,
         ["gibbs"],
     )
-    assert not found.converged and found.r_hat > 2
+    assert not found.converged
+    assert found.r_hat > 2
 
 
 def test_one_frozen_chain_is_not_converged():
     sampler = kp.GibbsSampler(ferromagnet(30, 2))
     sampler.sample(500, chains=1, burn_in=50, thin=1, seed=0)
-    assert not sampler.diagnostics.converged and len(sampler.diagnostics.frozen) == 30
+    assert not sampler.diagnostics.converged
+    assert len(sampler.diagnostics.frozen) == 30
 
 
 def test_stronger_moves_weigh_two_far_modes():
@@ -127,7 +125,8 @@ def test_impossible_evidence_names_what_is_at_fault():
     ):
         with pytest.raises(
             kp.InfeasibleError,
-            match=r"evidence A=0, C=1 is impossible.*on \('A', 'B'\), \('B', 'C'\) rule",
+            match=r"evidence A=0, C=1 is impossible.*"
+            r"on \('A', 'B'\), \('B', 'C'\) rule",
         ):
             ask({"A": 0, "C": 1, "E": 0})
 
@@ -149,10 +148,8 @@ def test_diagnostics_agree_with_arviz(chains):
         model_of([table([v, v + 1], np.exp(2 * np.eye(2))) for v in range(30)])
     )
     sampler.sample(256_000, chains=chains, burn_in=200, thin=1, seed=0)
-    draws, ours = (
-        sampler.diagnostics.to_arviz(),
-        sampler.diagnostics.table.xs(1, level="state"),
-    )
+    draws = sampler.diagnostics.to_arviz()
+    ours = sampler.diagnostics.table.xs(1, level="state")
     assert ours["r_hat"].to_numpy() == pytest.approx(
         arviz.rhat(draws, method="split").to_array().to_numpy(), abs=1e-9
     )
@@ -161,25 +158,26 @@ def test_diagnostics_agree_with_arviz(chains):
         ("standard_error", arviz.mcse(draws)),
     ]:
         ratios = ours[column].to_numpy() / theirs.to_array().to_numpy()
-        assert (
-            np.median(ratios) == pytest.approx(1, abs=0.15)
-            and 0.45 < ratios.min() < ratios.max() < 2.2
-        )
+        assert np.median(ratios) == pytest.approx(1, abs=0.15)
+        assert 0.45 < ratios.min() < ratios.max() < 2.2
 
 
 def test_stated_errors_cover_the_truth():
     model = model_of([table([v, v + 1], [[5, 1], [1, 3]]) for v in range(9)])
-    sampler, truth = kp.GibbsSampler(model), model.query([4]).values[0]
+    sampler = kp.GibbsSampler(model)
+    truth = model.query([4]).values[0]
     scores = [
         (sampler.query([4], seed=s).values[0] - truth)
         / sampler.diagnostics.standard_error.iloc[0]
         for s in range(100)
     ]
-    assert abs(np.mean(scores)) < 0.4 and 0.75 < np.std(scores) < 1.3
+    assert abs(np.mean(scores)) < 0.4
+    assert 0.75 < np.std(scores) < 1.3
 
 
 def largest_miss(model, evidence, sampler):
-    found, exact = sampler(model).marginals(evidence, seed=0), model.marginals(evidence)
+    found = sampler(model).marginals(evidence, seed=0)
+    exact = model.marginals(evidence)
     return max(np.abs(found[v].values - exact[v].values).max() for v in exact)
 
 

@@ -1,0 +1,147 @@
+"""Energies of 64 chains at once. An energy is a log-weight here, so higher is likelier.
+
+`states` is [variable, lane]. No table's value counts for less than `floor`, which is
+how tempering softens zeros.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ...core.runtime import routine, subroutine
+from .lanes import (
+    LANES,
+    SHORT,
+    doubles,
+    floats,
+    load,
+    load_short,
+    lookup,
+    maximum,
+    store,
+    where,
+)
+from .numerics import exp
+from .sites import (
+    CARD,
+    CONTEXTS,
+    FIRST,
+    LARGE_TERMS,
+    OTHERS,
+    OTHERS_END,
+    SMALL_TERMS,
+    START,
+    TERMS_END,
+    UNARY,
+    Scratch,
+    Sites,
+)
+
+Array = np.ndarray
+
+
+@subroutine
+def _context(model: Sites, term: int, states: Array) -> Any:
+    """Each chain's joint state of a term's other variables."""
+    context = load(states, model.terms[term, FIRST] * LANES)
+    for i in range(model.terms[term, OTHERS], model.terms[term, OTHERS_END]):
+        u = model.members[np.uint32(i)]
+        context = context * model.cards[np.uint32(u)] + load(states, u * LANES)
+    return context
+
+
+@subroutine
+def two_energies(
+    model: Sites, site: int, state: int, states: Array, floor: float
+) -> tuple[Any, Any]:
+    """The energies of a state and the next, without the site's large terms.
+
+    Two share the work on each context, and still fit in the registers.
+    """
+    values = model.values
+    unary = np.uint32(model.sites[site, UNARY] + state)
+    low = maximum(floats(values[unary]), floor)
+    high = maximum(floats(values[unary + np.uint32(1)]), floor)
+    first = np.uint32(model.sites[site, SMALL_TERMS])
+    end = np.uint32(model.sites[site, LARGE_TERMS])
+    for term in range(first, end):
+        context = _context(model, term, states)
+        contexts = model.terms[term, CONTEXTS]
+        start = model.terms[term, START] + state * contexts
+        low += lookup(maximum(load_short(values, start), floor), context)
+        high += lookup(maximum(load_short(values, start + contexts), floor), context)
+    return low, high
+
+
+@routine
+def local_energies(
+    model: Sites, site: int, states: Array, floor: float, scratch: Scratch
+) -> None:
+    """Leave the energy of each of a site's states in `scratch.energies`."""
+    card = model.sites[site, CARD]
+    energies = scratch.energies
+    for state in range(0, card, 2):
+        low, high = two_energies(model, site, state, states, floor)
+        store(energies, state * LANES, low)
+        store(energies, (state + 1) * LANES, high)
+
+    first = model.sites[site, LARGE_TERMS]
+    count = model.sites[site, TERMS_END] - first
+    if not count:
+        return
+    # For large terms the vector runs over states, and each chain adds up its own rows.
+    places = scratch.places
+    rows = scratch.rows
+    for i in range(count):
+        term = np.uint32(first + i)
+        context = _context(model, term, states)
+        store(places, i * LANES, context * card + model.terms[term, START])
+    for state in range(0, card, SHORT):
+        for lane in range(LANES):
+            row = maximum(load_short(model.values, places[lane] + state), floor)
+            for i in range(1, count):
+                place = places[np.uint32(i * LANES + lane)]
+                row += maximum(load_short(model.values, place + state), floor)
+            store(rows, lane * SHORT, row)
+        # Transpose the sums back to one vector for each state.
+        for k in range(min(SHORT, card - state)):
+            column = energies[(state + k) * LANES :]
+            for lane in range(LANES):
+                column[lane] += rows[np.uint32(lane * SHORT + k)]
+
+
+@subroutine
+def energy_of(chosen: Any, card: int, energies: Array) -> Any:
+    """The energy of each lane's chosen state."""
+    energy = load(energies, 0)
+    for state in range(1, card):
+        energy = where(chosen == state, load(energies, state * LANES), energy)
+    return energy
+
+
+@routine
+def total_energy(model: Sites, states: Array, floor: float, scratch: Scratch) -> Any:
+    """Each chain's log-weight, less the tables' tops."""
+    n = len(model.cards)
+    total = doubles(0.0)
+    for v in range(n):
+        local_energies(model, np.uint32(n + v), states, floor, scratch)
+        current = load(states, v * LANES)
+        total += doubles(energy_of(current, model.cards[v], scratch.energies))
+    return total
+
+
+@subroutine
+def accumulate(energies: Array, start: int, card: int, beta: float) -> tuple[Any, Any]:
+    """Turn energies into running sums of weights.
+
+    Gives the energy whose weight is 1, and the total.
+    """
+    top = floats(-np.inf)
+    for state in range(card):
+        top = maximum(top, load(energies, start + state * LANES))
+    total = floats(0.0)
+    for state in range(card):
+        total += exp((load(energies, start + state * LANES) - top) * beta)
+        store(energies, start + state * LANES, total)
+    return top, total
