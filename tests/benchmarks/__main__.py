@@ -4,7 +4,8 @@ import argparse
 import subprocess
 import sys
 
-PARTS = ["peers", "scaling", "targets", "population", "facies"]
+SELECTABLE = ["peers", "scaling", "targets", "prices"]  # these take a text and a seed
+PARTS = [*SELECTABLE, "population", "facies"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
 parser.add_argument("part", nargs="?", choices=PARTS)
@@ -16,11 +17,9 @@ arguments = parser.parse_args()
 failed = False
 for part in [arguments.part] if arguments.part else PARTS:
     print(f"\n## {part}\n", flush=True)
-    selection = [arguments.text, arguments.seed] if part in PARTS[:3] else []
-    failed |= (
-        subprocess.run(
-            [sys.executable, "-m", f"tests.benchmarks.{part}", *selection]
-        ).returncode
-        != 0
-    )
+    command = [sys.executable, "-m", f"tests.benchmarks.{part}"]
+    if part in SELECTABLE:
+        command += [arguments.text, arguments.seed]
+    if subprocess.run(command).returncode != 0:
+        failed = True
 sys.exit(failed)
