@@ -7,21 +7,34 @@ import numpy as np
 from ..core.layout import Layout
 from ..core.potential import Potential
 from .moves import Cells, Move, Pool, Tables, search
+from .rounding import bounds, round_at_random
 
 Array = np.ndarray
 
-_PER_ERROR = 4  # individuals in the pool for each one that a cell is off by
-_LEAST_POOL = 2000
-_POOL_SIZES = 5  # a search that is stuck doubles the pool, through this many sizes, to meet rarer partners
-_PASSES = 8  # over the variables, in a round with rising prices
-_RISE, _MEMORY = 0.1, 0.8  # of prices: in each pass, and from one round to the next
-_GAIN = 0.9  # progress is a cost below this share of the last
-_IDLE_ROUNDS, _IDLE_LOOKUPS = 100, 1e8  # the search ends after either, without progress
-_IDLE_LOOKUPS_PER_STATE = (
-    50  # instead, where that is more: a large population needs longer for each step
-)
-_LOOKUPS_AT_ONCE = 2**22  # so that Ctrl-C is heard
-_KEY_VARIABLES = 32  # later ones would be lost in the sort key's rounding
+# The pool.
+_POOL_PER_ERROR = 4  # individuals for each one that a cell is off by: most cannot move
+_SMALLEST_POOL = 2000  # in a smaller one, few individuals find a partner
+_POOL_SIZES = 5  # a stuck search doubles the pool through these, to meet rarer partners
+_BYSTANDERS = 0.25  # of the smallest pool come from any cell, so that no chance is 0
+_FEWEST_STEPS = 1000  # of a sweep, to be worth its setup where the pool is tiny
+_MOST_SORT_VARIABLES = 32  # later ones would be lost in the sort key's rounding
+
+# Penalties. Those of large tables are higher, so that errors drift to small tables,
+# where they meet and cancel.
+_SIZE_EXPONENT = 0.25
+_PASSES = 8  # over the variables, in a round with rising penalties
+_RISE = 0.1  # of the base penalty in each pass, so a round nearly doubles it
+_MEMORY = 0.8  # the share of a rise that outlasts a round, so that old ones fade
+
+# When to stop.
+_PROGRESS = 0.9  # only a cost below this share of the last counts as progress
+_MOST_IDLE_ROUNDS = 100  # ends a small search, whose rounds take few lookups
+_MOST_IDLE_LOOKUPS = 1e8  # ends a large one, after some seconds
+_IDLE_LOOKUPS_PER_STATE = 50  # if that is more: a large population needs longer
+_FEWEST_IDLE_ROUNDS = 4  # the idle lookups are shared among at least so many rounds
+
+_LOOKUPS_AT_ONCE = 2**22  # between returns to Python, so that Ctrl-C is heard
+_LOOKUPS_PER_TABLE = 4  # allowed for in a step, which may try several states
 
 
 def repair(
@@ -33,221 +46,254 @@ def repair(
     rng: np.random.Generator,
     tick: Callable[[int], object],
 ) -> Array:
-    """Change draws, given as [variable, row], until each cell holds its expected count rounded down or up.
+    """Change draws until each cell holds its expected count, rounded down or up.
 
-    If the search runs out of progress first, the result is the closest that it came. `tick` hears of the moves tried.
+    Parameters
+    ----------
+    potential
+        The model that the draws follow.
+    layout, expected
+        The tables to match, and the expected count of each cell.
+    columns
+        The draws, as [variable, row]. They are changed in place.
+    more_draws
+        Further batches of draws, taken only to find members for empty cells.
+    rng
+        The source of randomness.
+    tick
+        Is told of the number of moves tried.
+
+    Returns
+    -------
+    The new columns. If the search stalls, they are the closest that it came.
     """
-    state = _Search(potential, layout, expected, columns, more_draws, rng, tick)
-    # Going straight for the bounds would end midway between them on average, whatever the fraction.
-    goal = _rounded(expected, state.cells.counts[: layout.size], columns.shape[1], rng)
-    state.descend(goal, goal)
-    state.descend(np.floor(expected), np.ceil(expected))
-    return state.persist()
+    matcher = _Matcher(potential, layout, expected, columns, more_draws, rng, tick)
+    # Going straight for the bounds would end midway between them on average, whatever
+    # the fraction. So aim at an unbiased rounding first.
+    drawn = matcher.cells.counts[: layout.size]
+    goal = round_at_random(expected, drawn, columns.shape[1], rng)
+    matcher.descend(goal, goal)
+    matcher.descend(np.floor(expected), np.ceil(expected))
+    return matcher.break_out()
 
 
-def _rounded(
-    expected: Array, counts: Array, size: int, rng: np.random.Generator
-) -> Array:
-    """Round without bias, and up where the draws came out high, so that the cells of all tables tend to agree."""
-    goal, split = np.floor(expected), expected % 1 > 0
-    if split.any():
-        from scipy.special import bdtr
-
-        shares, counts = np.minimum(expected[split] / size, 1), counts[split]
-        below = np.where(counts > 0, bdtr(np.maximum(counts - 1, 0), size, shares), 0)
-        goal[split] += (
-            rng.uniform(below, np.maximum(below, bdtr(counts, size, shares)))
-            > 1 - expected[split] % 1
-        )
-    return goal
-
-
-def _bounds(layout: Layout, expected: Array, size: int) -> tuple[Array, Array]:
-    """The least and the most in each cell, followed by what they imply for each variable's states."""
-    low, high, singles = np.floor(expected), np.ceil(expected), layout.singles()
-    least, most = np.zeros(singles.size), np.full(singles.size, float(size))
-    for j, scope in enumerate(layout.scopes):
-        for axis, v in enumerate(scope):
-            others, span = tuple(set(range(len(scope))) - {axis}), singles.spans[v]
-            least[span] = np.maximum(least[span], layout.table(low, j).sum(others))
-            most[span] = np.minimum(most[span], layout.table(high, j).sum(others))
-    return np.concatenate([low, least]), np.concatenate([high, most])
-
-
-class _Search:
-    """Rounds of moves, each on a pool of the individuals in and around the cells that are off."""
+class _Matcher:
+    """Local search in rounds, each on a pool of those in and near the wrong cells."""
 
     def __init__(
         self,
         potential: Potential,
-        layout: Layout,
+        targets: Layout,
         expected: Array,
         columns: Array,
         more_draws: Iterator[Array],
         rng: np.random.Generator,
         tick: Callable[[int], object],
     ) -> None:
-        self.columns, self.more_draws, self.rng, self.tick = (
-            columns,
-            more_draws,
-            rng,
-            tick,
-        )
-        self.size, self.spares, self.lookups = columns.shape[1], columns[:, :0], 0
-        self.patience = max(_IDLE_LOOKUPS, _IDLE_LOOKUPS_PER_STATE * columns.size)
-        # One-way tables bring a cell's neighbours into the pool, and show the way where a margin is off.
-        self.layout = whole = layout.extended(layout.singles().scopes)
-        self.targets, self.states_of_cells = (
-            slice(layout.size),
-            layout.states_of_cells(),
-        )
-        self.tables_of_state = np.repeat(
-            [max(len(tables), 1) for tables in layout.tables_of], layout.cards
-        )
-        self.expected = np.concatenate([expected, self.size * layout.one_way(expected)])
-        self.model, self.focus = (
-            Tables.of(potential.layout, potential.values),
-            Tables.of(whole, np.zeros(whole.size)),
-        )
-        counts = sum(map(whole.tally, self._blocks(columns)), np.zeros(whole.size))
-        # Large tables cost more, so errors drift to small ones, where they meet and cancel. A margin counts for all.
-        tables = [1] * len(layout) + [len(tables) for tables in layout.tables_of]
-        self.fair_prices = whole.per_cell(whole.sizes**0.25 * tables)
-        self.cells = Cells(
-            counts, *_bounds(layout, expected, self.size), self.fair_prices.copy()
-        )
+        self.columns = columns
+        self.size = columns.shape[1]
+        self.more_draws = more_draws
+        self.rng = rng
+        self.tick = tick
+        self.nobody = columns[:, :0]
+        self.spare_draws = self.nobody
+        self.lookups = 0  # since the last progress
+        self.patience = max(_MOST_IDLE_LOOKUPS, _IDLE_LOOKUPS_PER_STATE * columns.size)
+
+        # One-way margins follow the targets. They bring a cell's neighbours into the
+        # pool, and show the way where a margin is off.
+        self.layout = targets.extended(targets.singles().scopes)
+        self.target_cells = slice(None, targets.size)
+        self.margin_cells = slice(targets.size, None)
+        margins = self.size * targets.one_way(expected)
+        self.expected = np.concatenate([expected, margins])
+        self.states_of_cells = targets.states_of_cells()
+        degrees = [len(tables) for tables in targets.tables_of]
+        self.tables_per_state = np.repeat(np.maximum(degrees, 1), targets.cards)
+
+        self.model = Tables.of(potential.layout, potential.values)
+        self.selection = Tables.of(self.layout, np.zeros(self.layout.size))
+
+        # A margin counts once for each table that has its variable.
+        multiples = [1] * len(targets) + degrees
+        by_table = self.layout.sizes**_SIZE_EXPONENT * multiples
+        self.base_penalties = self.layout.per_cell(by_table)
+        counts = np.zeros(self.layout.size)
+        for block in self._blocks(columns):
+            counts += self.layout.tally(block)
+        low, high = bounds(targets, expected, self.size)
+        self.cells = Cells(counts, low, high, self.base_penalties.copy())
 
     def descend(self, low: Array, high: Array) -> None:
         """Head for new bounds while that is easy."""
-        self.cells.low[self.targets], self.cells.high[self.targets] = low, high
-        before = np.inf
-        while 0 < (cost := self._cost()) < _GAIN * before:
-            before = cost
-            self._round(self.spares, _LEAST_POOL, 1, 0.0)
+        self.cells.low[self.target_cells] = low
+        self.cells.high[self.target_cells] = high
+        previous = np.inf
+        cost = self._cost()
+        while 0 < cost < _PROGRESS * previous:
+            self._round(self.nobody, _SMALLEST_POOL, passes=1, rise=0.0)
+            previous = cost
+            cost = self._cost()
 
-    def persist(self) -> Array:
-        """Leave local minima by raising the prices of cells that stay off. Returns the best columns seen."""
-        best = mark = self._cost()
-        kept, idle, self.lookups = self.columns.copy(), 0, 0
-        while best and idle < _IDLE_ROUNDS and self.lookups < self.patience:
-            self.cells.prices[:] = self.fair_prices + _MEMORY * (
-                self.cells.prices - self.fair_prices
-            )
-            self._round(
-                self._donors(draw=idle >= _POOL_SIZES),
-                _LEAST_POOL << idle % _POOL_SIZES,
-                _PASSES,
-                _RISE,
-            )
-            idle += 1
-            if (cost := self._cost()) < best:
-                best, kept[:] = cost, self.columns
-            if cost < _GAIN * mark:
-                mark, idle, self.lookups = cost, 0, 0
-        return kept
+    def break_out(self) -> Array:
+        """Leave local minima by raising the penalties of cells that stay off.
+
+        Returns the best columns seen.
+        """
+        best_columns = self.columns.copy()
+        best_cost = cost_at_progress = self._cost()
+        idle_rounds = 0
+        self.lookups = 0
+        while (
+            best_cost > 0
+            and idle_rounds < _MOST_IDLE_ROUNDS
+            and self.lookups < self.patience
+        ):
+            raised = self.cells.penalties - self.base_penalties
+            self.cells.penalties[:] = self.base_penalties + _MEMORY * raised
+            donors = self._donors(may_draw=idle_rounds >= _POOL_SIZES)
+            pool_size = _SMALLEST_POOL * 2 ** (idle_rounds % _POOL_SIZES)
+            self._round(donors, pool_size, _PASSES, _RISE)
+            idle_rounds += 1
+
+            cost = self._cost()
+            if cost < best_cost:
+                best_cost = cost
+                best_columns[:] = self.columns
+            if cost < _PROGRESS * cost_at_progress:
+                cost_at_progress = cost
+                idle_rounds = 0
+                self.lookups = 0
+        return best_columns
 
     def _excess(self) -> Array:
+        """How far each cell is outside its bounds."""
         counts, low, high, _ = self.cells
         return np.abs(counts - counts.clip(low, high))
 
     def _cost(self) -> float:
         return float(np.square(self._excess()).sum())
 
-    def _round(self, donors: Array, least: int, passes: int, rise: float) -> None:
-        self._refocus(least)
-        chances = map(self._scores, self._blocks(self.columns))
-        chosen = np.flatnonzero(
-            np.concatenate(
-                [self.rng.random(len(chance)) < chance for chance in chances]
-            )
-        )
-        columns = np.hstack(
-            [self.columns.take(chosen, axis=1), donors, self.columns[:, :1]]
-        )
-        scores = np.concatenate(
-            [self._scores(block) for block in self._blocks(columns)]
-        )
-        pool, start = Pool(columns.T.copy(), scores, len(chosen)), self.lookups
-        for _ in range(passes if len(chosen) else 0):
-            self.cells.prices[:] += rise * self.fair_prices * (self._excess() > 0)
-            if not self._pass(pool) or self.lookups - start > self.patience / 4:
+    def _round(self, donors: Array, pool_size: int, passes: int, rise: float) -> None:
+        """Choose a pool of about `pool_size` or more, and pass over its variables."""
+        self._update_selection(pool_size)
+        movers = self._choose_movers()
+        if not len(movers):
+            return
+        pool = self._pool(movers, donors)
+        last_lookup = self.lookups + self.patience / _FEWEST_IDLE_ROUNDS
+        for _ in range(passes):
+            off = self._excess() > 0
+            self.cells.penalties[off] += rise * self.base_penalties[off]
+            still_off = self._pass(pool)
+            if not still_off or self.lookups > last_lookup:
                 break
-        self.columns[:, chosen] = pool.rows[: len(chosen)].T
+        self.columns[:, movers] = pool.rows[: len(movers)].T
 
-    def _refocus(self, least: int) -> None:
-        """Give each cell the chance that brings a number of its individuals, in step with its error, to the pool."""
-        wanted, (cells, states) = self._excess(), self.states_of_cells
-        wanted[self.targets.stop :] += (
-            np.bincount(states, wanted[cells], len(self.tables_of_state))
-            / self.tables_of_state
-        )
-        wanted *= max(_PER_ERROR, least / wanted.sum())
-        anyone = least / 4 / self.size / len(self.layout)
-        self.focus.values[:] = wanted / np.maximum(self.expected, 1) + anyone
+    def _update_selection(self, pool_size: int) -> None:
+        """Set the chances so that each cell sends individuals in step with its error."""
+        wanted = self._excess()
+        cells, states = self.states_of_cells
+        by_state = np.bincount(states, wanted[cells], len(self.tables_per_state))
+        wanted[self.margin_cells] += by_state / self.tables_per_state
+        wanted *= max(_POOL_PER_ERROR, pool_size / wanted.sum())
+        floor = pool_size * _BYSTANDERS / self.size / len(self.layout)
+        self.selection.values[:] = wanted / np.maximum(self.expected, 1) + floor
+
+    def _choose_movers(self) -> Array:
+        chosen = []
+        for block in self._blocks(self.columns):
+            chances = self._scores(block)
+            chosen.append(self.rng.random(len(chances)) < chances)
+        return np.flatnonzero(np.concatenate(chosen))
+
+    def _pool(self, movers: Array, donors: Array) -> Pool:
+        scratch = self.columns[:, :1]
+        columns = np.hstack([self.columns.take(movers, axis=1), donors, scratch])
+        scores = [self._scores(block) for block in self._blocks(columns)]
+        return Pool(columns.T.copy(), np.concatenate(scores), len(movers))
 
     def _pass(self, pool: Pool) -> bool:
-        """Sweep each variable for the sake of one of its tables that are off. Returns whether any still is."""
+        """Sweep each variable for the sake of one of its tables, drawn by its error.
+
+        Returns whether any table is still off.
+        """
         errors = self.layout.per_table(self._excess())
         for v in self.rng.permutation(len(self.columns)):
             tables = self.layout.tables_of[v]
-            if total := errors[tables].sum():
-                self._sweep(
-                    pool,
-                    v,
-                    tables[
-                        errors[tables]
-                        .cumsum()
-                        .searchsorted(total * self.rng.random(), "right")
-                    ],
-                )
-                errors = self.layout.per_table(self._excess())
+            cumulative = errors[tables].cumsum()
+            if cumulative[-1] == 0:
+                continue
+            drawn = cumulative.searchsorted(cumulative[-1] * self.rng.random(), "right")
+            self._sweep(pool, v, tables[drawn])
+            errors = self.layout.per_table(self._excess())
         return bool(errors.any())
 
     def _sweep(self, pool: Pool, v: int, j: int) -> None:
-        """Move one variable of a table. Two who are alike in its other neighbours trade it at no cost elsewhere."""
-        layout, scope, rows = self.layout, self.layout.scopes[j], pool.rows[:-1]
-        tables = layout.tables_of[v]
-        neighbours = sorted(
-            {u for k in tables for u in layout.scopes[k]}.difference(scope)
-        )
-        key = np.zeros(len(rows))
-        for u in self.rng.permutation(neighbours)[:_KEY_VARIABLES]:
-            key = key * layout.cards[u] + rows[:, u]
-        order, steps = np.argsort(key, kind="stable"), max(len(rows), _LEAST_POOL // 2)
-        move = Move(np.full(len(layout.cards), v), np.zeros(len(layout.cards), bool))
-        at_once = 1 + _LOOKUPS_AT_ONCE // 4 // len(tables)
+        """Move variable `v` for the sake of table `j`, about once for each row."""
+        order = self._similarity_order(pool, v, j)
+        variables = len(self.layout.cards)
+        move = Move(np.full(variables, v), np.zeros(variables, bool))
+        steps = max(len(order), _FEWEST_STEPS)
+        lookups_per_step = _LOOKUPS_PER_TABLE * len(self.layout.tables_of[v])
+        at_once = 1 + _LOOKUPS_AT_ONCE // lookups_per_step
         for done in range(0, steps, at_once):
             now = min(at_once, steps - done)
             self.lookups += search(
-                self.model, self.focus, self.cells, pool, move, j, order, now, self.rng
+                self.model,
+                self.selection,
+                self.cells,
+                pool,
+                move,
+                j,
+                order,
+                now,
+                self.rng,
             )
             self.tick(now)
 
-    def _donors(self, draw: bool) -> Array:
-        """Draws in cells that lack everyone. Where zeros tie variables, no single change may lead there.
+    def _similarity_order(self, pool: Pool, v: int, j: int) -> Array:
+        """The pool, sorted by the neighbours of `v` outside table `j`.
 
-        New draws can cost as much as the whole search, so they wait until it is stuck.
+        Two rows that are alike in those can trade `v` at no cost to other tables.
         """
-        empty = ((self.cells.counts == 0) & (self.cells.low > 0)).astype(float)
-        if not (self.model.has_zeros and empty.any()):
-            return self.spares[:, :0]
-        lacking = draw and (empty > self.layout.tally(self.spares)).any()
-        if lacking and (more := next(self.more_draws, None)) is not None:
-            self.spares = np.hstack([self.spares, self._within(empty, more)])
-        return self._within(empty, self.spares)
+        layout = self.layout
+        neighbours = {u for k in layout.tables_of[v] for u in layout.scopes[k]}
+        outside = sorted(neighbours.difference(layout.scopes[j]))
+        rows = pool.rows[:-1]  # without the scratch row
+        key = np.zeros(len(rows))
+        for u in self.rng.permutation(outside)[:_MOST_SORT_VARIABLES]:
+            key = key * layout.cards[u] + rows[:, u]
+        return np.argsort(key, kind="stable")
 
-    def _within(self, marked: Array, columns: Array) -> Array:
-        return np.hstack(
-            [
-                block[:, self.layout.total(marked, block) > 0]
-                for block in self._blocks(columns)
-            ]
-        )
+    def _donors(self, may_draw: bool) -> Array:
+        """Spare draws in cells that are empty and must not be.
+
+        Where zeros tie variables, no single change may lead to such a cell. New draws
+        can cost as much as the whole search, so they wait until it is stuck.
+        """
+        empty = (self.cells.counts == 0) & (self.cells.low > 0)
+        if not self.model.has_zeros or not empty.any():
+            return self.nobody
+        if may_draw and not self.layout.tally(self.spare_draws)[empty].all():
+            more = next(self.more_draws, None)
+            if more is not None:
+                useful = self._rows_in(empty, more)
+                self.spare_draws = np.hstack([self.spare_draws, useful])
+        return self._rows_in(empty, self.spare_draws)
+
+    def _rows_in(self, marked: Array, columns: Array) -> Array:
+        """The individuals who are in any marked cell."""
+        indicator = marked.astype(float)
+        found = []
+        for block in self._blocks(columns):
+            found.append(block[:, self.layout.total(indicator, block) > 0])
+        return np.hstack(found)
 
     def _scores(self, columns: Array) -> Array:
-        return self.layout.total(self.focus.values, columns)
+        return self.layout.total(self.selection.values, columns)
 
     def _blocks(self, columns: Array) -> list[Array]:
-        return np.array_split(
-            columns, 1 + columns.shape[1] * len(self.layout) // _LOOKUPS_AT_ONCE, axis=1
-        )
+        """The individuals, in parts that keep a kernel short."""
+        lookups = columns.shape[1] * len(self.layout)
+        return np.array_split(columns, 1 + lookups // _LOOKUPS_AT_ONCE, axis=1)
