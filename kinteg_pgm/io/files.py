@@ -10,15 +10,27 @@ from pathlib import Path
 from ..core.errors import InputError, TooLargeError
 
 MAX_BYTES = 500_000_000
-"""The largest file that is read whole."""
+"""The largest file that is read whole. Parsing it takes several times that memory."""
 
 FilePath = str | os.PathLike[str]
 
+_BYTE_ORDER_MARK = "\ufeff"
+
 
 def as_path(path: FilePath) -> Path:
+    """A user's path, checked and with `~` expanded."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InputError(f"Expected the path of a file, not {path!r:.80}.")
     return Path(os.path.expanduser(path))
+
+
+def check_bytes(size: int, what: str) -> None:
+    """Refuse a file before it is read."""
+    if size > MAX_BYTES:
+        raise TooLargeError(
+            f"{what} has {size:,} bytes, and the limit is {MAX_BYTES:,}. "
+            "Split it into smaller files."
+        )
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -32,50 +44,57 @@ def read_bytes(path: FilePath) -> bytes:
         ) from None
 
 
-def check_bytes(size: int, what: str) -> None:
-    if size > MAX_BYTES:
-        raise TooLargeError(
-            f"{what} has {size:,} bytes, and the limit is {MAX_BYTES:,}. Split it into smaller files."
-        )
+def read_text(
+    path: FilePath, encoding: str | None = None, encoding_option: str = "encoding"
+) -> str:
+    """A file's text, without a byte-order mark, and with each line end as a line feed.
 
-
-def read_text(path: FilePath, encoding: str | None = None) -> str:
-    """A file's text, UTF-8 by default, without a byte-order mark and with every line end as a line feed."""
-    content, encoding = read_bytes(path), encoding or "utf-8"
-    remedy = "Save it as UTF-8 text, or give its encoding, such as 'cp1252' (Windows) or 'utf-16' (Unicode text)."
+    The encoding is UTF-8 by default. Messages call it `encoding_option`, since only
+    some commands have a flag for it.
+    """
+    content = read_bytes(path)
+    encoding = encoding or "utf-8"
+    remedy = (
+        f"Save it as UTF-8 text, or give its {encoding_option}, "
+        "such as 'cp1252' (Windows) or 'utf-16' (Unicode text)."
+    )
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
-        line, byte = content.count(b"\n", 0, error.start) + 1, content[error.start]
+        line = content.count(b"\n", 0, error.start) + 1
+        byte = content[error.start]
         raise InputError(
-            f"{path}, line {line}: the byte {byte:#04x} is not {encoding} text. {remedy}"
+            f"{path}, line {line}: the byte {byte:#04x} is not {encoding} text. "
+            f"{remedy}"
         ) from None
     except (LookupError, TypeError, ValueError):
         raise InputError(
-            f"encoding is {encoding!r}; give a name such as 'utf-8', 'cp1252' or 'utf-16'."
+            f"{encoding_option} is {encoding!r}; "
+            "give a name such as 'utf-8', 'cp1252' or 'utf-16'."
         ) from None
     if "\0" in text:
         raise InputError(
             f"{path} has zero bytes in it, so it is not {encoding} text. {remedy}"
         )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.removeprefix(_BYTE_ORDER_MARK)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
-    """A path to write to, whose file takes the place of `path` in one step if the block succeeds.
+    """A path to write to, whose file replaces `path` in one step if the block succeeds.
 
-    It has the same name, so writers that go by the extension work. An existing file keeps its permissions.
+    It has the same name, so writers that go by the extension work. An existing file
+    keeps its permissions.
     """
-    target = Path(
-        os.path.realpath(as_path(path))
-    )  # write through a link, as open() does
+    # Write through a link, as open() does.
+    target = Path(os.path.realpath(as_path(path)))
     if os.path.exists(target) and not os.path.isfile(target):
         raise InputError(
             f"Cannot write {path}: it is a folder or a device. Give the path of a file."
         )
     try:
-        # A folder of its own, because a temporary file would be readable by its owner alone.
+        # In a folder, because a temporary file would be readable by its owner alone.
         with tempfile.TemporaryDirectory(
             prefix=".kinteg-", dir=target.parent
         ) as folder:
@@ -88,5 +107,6 @@ def replacing(path: FilePath) -> Iterator[Path]:
             draft.replace(target)
     except OSError as error:
         raise InputError(
-            f"Cannot write {path}: {error.strerror or error}. Check the folder and its space."
+            f"Cannot write {path}: {error.strerror or error}. "
+            "Check the folder and its space."
         ) from None

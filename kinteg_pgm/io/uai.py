@@ -1,89 +1,90 @@
-"""The UAI competition's format for Markov and Bayesian networks, and its evidence files."""
+"""The UAI competition's format for Markov and Bayesian networks, and its evidence.
+
+After the word MARKOV or BAYES, a file holds only numbers: each variable's number of
+states, then each factor's scope, then each factor's values.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError, check_cells
+from ..core.layout import Scope
 from ..core.potential import Potential, log
 from ..core.runtime import building
 from ..knowledge.domain import Domain, Label
 from ..model.model import Model, as_model
 from .files import FilePath, read_text, replacing
 
-_MOST_STATES = 10_000_000
-_LARGEST_LOG = 700
+_MOST_STATES = 10_000_000  # of all variables together; each gets a Python label
+_WIDEST_FACTOR = 60  # variables; a NumPy array has at most 64 axes
+_LARGEST_LOG = 700  # exp() leaves the range of floats at about 709
 
 
 def read_uai(path: FilePath, evidence: FilePath | None = None, **options: Any) -> Model:
-    """A model whose variables and states are the integers from 0.
+    """Read a Markov or Bayesian network in the UAI format.
 
-    With the path of an `evidence` file, the model is conditioned on it. `options` are those of `Model`.
+    Parameters
+    ----------
+    path
+        The network's file.
+    evidence
+        The path of an evidence file, on which the model is then conditioned.
+    **options
+        Those of `Model`: `memory_limit`, `n_jobs` and `show_progress`.
+
+    Returns
+    -------
+    Model
+        Its variables, and the states of each, are the integers from 0.
     """
-    kind, *words = read_text(path).split(None, 1) or [""]
-    if kind.upper() not in ("MARKOV", "BAYES"):
-        raise InputError(
-            f"{path} starts with {kind[:20]!r}, where a UAI file has MARKOV or BAYES."
-        )
-    numbers = _Numbers(path, "".join(words))
-    cards = numbers.wholes(
-        numbers.whole("the number of variables", 1), "a number of states", 1
-    )
-    check_cells(
-        sum(cards), f"The variables of {path}", "Check its header.", _MOST_STATES
-    )
-    scopes = [
-        _scope(numbers, j, len(cards))
-        for j in range(numbers.whole("the number of factors"))
-    ]
-    shapes = [[cards[v] for v in scope] for scope in scopes]
-    check_cells(
-        sum(map(math.prod, shapes)), f"The factors of {path}", "Check its header."
-    )
-    if (widest := max(map(len, scopes), default=0)) > 60:
-        raise numbers.refuse(f"a factor has {widest} variables, and the limit is 60.")
-    tables = []
-    for j, (scope, shape) in enumerate(zip(scopes, shapes)):
-        if (size := numbers.whole(f"the size of factor {j}")) != math.prod(shape):
-            raise InputError(
-                f"{path}: factor {j} lists {size} values, but its variables have {math.prod(shape)} states."
-            )
-        order = sorted(range(len(scope)), key=scope.__getitem__)
-        tables.append(
-            (
-                tuple(sorted(scope)),
-                numbers.logs(size, f"factor {j}").reshape(shape).transpose(order),
-            )
-        )
-    numbers.finish()
+    numbers = _open_network(path)
+    cards = _read_cards(numbers)
+    scopes = _read_scopes(numbers, len(cards))
+    tables = _read_factors(numbers, cards, scopes)
+    numbers.check_finished()
+
     domain = Domain({v: range(card) for v, card in enumerate(cards)})
     potential = Potential.from_tables(cards, tables)
     if evidence is not None:
         observed = domain.evidence(dict(read_uai_evidence(evidence).items()))
-        potential = Potential(
-            potential.layout, potential.masked(observed), potential.constant
-        )
+        values = potential.masked(observed)
+        potential = Potential(potential.layout, values, potential.constant)
     return Model(domain, potential, **options)
 
 
 def read_uai_evidence(path: FilePath) -> dict[int, int]:
-    """An evidence file, as `{variable: state}`."""
+    """Read an evidence file in the UAI format.
+
+    Parameters
+    ----------
+    path
+        The file. It may have the older form, which starts with 1 for a single case.
+
+    Returns
+    -------
+    dict
+        `{variable: state}`, for a model from `read_uai`.
+    """
     numbers = _Numbers(path, read_text(path))
-    values = numbers.values
-    if len(values) > 1 and len(values) % 2 == 0 and values[0] == 1:
-        numbers.whole("the number of cases")  # the older form
-    pairs = numbers.wholes(
-        2 * numbers.whole("the number of observed variables"), "a variable or state"
-    )
-    numbers.finish()
+    # A count and then pairs make an odd length, so an even one shows the older form.
+    length = len(numbers.values)
+    if length > 0 and length % 2 == 0 and numbers.values[0] == 1:
+        numbers.integer("the number of cases")
+    count = numbers.integer("the number of observed variables")
+    pairs = numbers.integers(2 * count, "a variable or state")
+    numbers.check_finished()
+
     evidence: dict[int, int] = {}
     for v, state in zip(pairs[::2], pairs[1::2]):
-        if evidence.setdefault(v, state) != state:
+        if evidence.get(v, state) != state:
             raise InputError(
-                f"{path} gives variable {v} the states {evidence[v]} and {state}. Keep one."
+                f"{path} gives variable {v} the states {evidence[v]} and {state}. "
+                "Keep one."
             )
+        evidence[v] = state
     return evidence
 
 
@@ -91,98 +92,172 @@ def read_uai_evidence(path: FilePath) -> dict[int, int]:
 def write_uai(
     model: Any, path: FilePath, evidence: Mapping[Label, Label] | None = None
 ) -> None:
-    """Write a `Model` or pgmpy model, and any evidence to `path` + ".evid".
+    """Write a model as a Markov network in the UAI format.
 
-    The format has no labels: variables and states are numbered as in `variables` and `state_names`.
+    The format has no labels. Variables and states are numbered in the order of the
+    model's `variables` and `state_names`.
+
+    Parameters
+    ----------
+    model
+        A `Model`, or a discrete pgmpy model.
+    path
+        The file to write. An existing one is replaced only once the new one is whole.
+    evidence
+        `{variable: state}`, to write to `path` with ".evid" added.
     """
     model = as_model(model)
-    domain, potential = model.domain, model.exact.well_scaled()
-    place = {v: i for i, v in enumerate(domain.unobserved({}))}
-    observed = [
-        n
-        for v, s in domain.evidence(evidence).items()
-        for n in (place[v], domain.shown[v].index(s))
-    ]
-    lines: list[list[Any]] = [
-        ["MARKOV"],
-        [len(place)],
-        [domain.cards[v] for v in place],
-        [len(potential.layout)],
-    ]
-    lines += [
-        [len(scope), *(place[v] for v in scope)] for scope in potential.layout.scopes
-    ]
-    for scope, table in potential.tables():
-        logs = domain.arranged(scope, table).ravel() + potential.constant / len(
-            potential.layout
-        )
-        excess = logs.max() if _LARGEST_LOG < abs(logs.max()) < np.inf else 0
-        lines += [[], [table.size], np.exp(logs - excess).tolist()]
+    domain = model.domain
+    potential = model.exact.well_scaled()
+    number = {v: i for i, v in enumerate(domain.unobserved({}))}
+    observed = domain.evidence(evidence)
+    evidence_line = [len(observed)]
+    for v, state in observed.items():
+        evidence_line += [number[v], domain.shown[v].index(state)]
+
+    network_lines = _network_lines(domain, potential, number)
     with replacing(path) as draft:
-        draft.write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
+        draft.write_text(_text(network_lines))
         if evidence is not None:
-            with replacing(f"{path}.evid") as other:
-                other.write_text(
-                    " ".join(map(str, [len(observed) // 2, *observed])) + "\n"
-                )
+            with replacing(f"{path}.evid") as evidence_draft:
+                evidence_draft.write_text(_text([evidence_line]))
+
+
+def _network_lines(
+    domain: Domain, potential: Potential, number: dict[int, int]
+) -> list[list[Any]]:
+    """The words of each line. `number` has each variable's number in the file."""
+    factors = len(potential.layout)
+    cards = [domain.cards[v] for v in number]
+    lines: list[list[Any]] = [["MARKOV"], [len(cards)], cards, [factors]]
+    for scope in potential.layout.scopes:
+        lines.append([len(scope), *(number[v] for v in scope)])
+    for scope, table in potential.tables():
+        # The format has no constant, so the factors share it.
+        logs = domain.arranged(scope, table).ravel() + potential.constant / factors
+        largest = logs.max()
+        if _LARGEST_LOG < abs(largest) < np.inf:
+            logs -= largest
+        lines += [[], [table.size], np.exp(logs).tolist()]
+    return lines
+
+
+def _text(lines: Iterable[Iterable[Any]]) -> str:
+    return "".join(" ".join(map(str, line)) + "\n" for line in lines)
 
 
 class _Numbers:
-    """A file's numbers, taken in turn."""
+    """A file's numbers, taken in turn. Each `what` names them for a message."""
 
     def __init__(self, path: FilePath, text: str) -> None:
-        self._path, self._at = path, 0
+        self.path = path
         try:
             self.values = np.array(text.split(), dtype=np.float64)
         except ValueError as error:
             raise InputError(
-                f"{path} holds text where a UAI file has numbers ({str(error)[:80]})."
+                f"{path} holds text where a UAI file has numbers ({error!s:.80})."
             ) from None
-        if not (good := np.isfinite(self.values) & (self.values >= 0)).all():
+        valid = np.isfinite(self.values) & (self.values >= 0)
+        if not valid.all():
             raise InputError(
-                f"{path} holds {self.values[good.argmin()]}. Every number must be finite and at least 0."
+                f"{path} holds {self.values[valid.argmin()]}. "
+                "Every number must be finite and at least 0."
             )
         self._logs = log(self.values)
+        self._taken = 0
 
-    def whole(self, what: str, least: int = 0) -> int:
-        return self.wholes(1, what, least)[0]
+    def integer(self, what: str, least: int = 0) -> int:
+        return self.integers(1, what, least)[0]
 
-    def wholes(self, count: int, what: str, least: int = 0) -> list[int]:
+    def integers(self, count: int, what: str, least: int = 0) -> list[int]:
         values = self.values[self._take(count, what)].tolist()
         for value in values:
             if value < least or not value.is_integer():
                 raise InputError(
-                    f"{self._path} has {value:g} for {what}; that must be a whole number from {least}."
+                    f"{self.path} has {value:g} for {what}; "
+                    f"that must be a whole number from {least}."
                 )
         return list(map(int, values))
 
     def logs(self, count: int, what: str) -> np.ndarray:
         return self._logs[self._take(count, what)]
 
-    def finish(self) -> None:
-        if extra := len(self.values) - self._at:
+    def check_finished(self) -> None:
+        extra = len(self.values) - self._taken
+        if extra:
             raise InputError(
-                f"{self._path} has {extra:,} more numbers than its header calls for. Check the counts."
+                f"{self.path} has {extra:,} more numbers than its header calls for. "
+                "Check the counts."
             )
 
     def _take(self, count: int, what: str) -> slice:
-        self._at += count
-        if self._at > len(self.values):
+        start = self._taken
+        self._taken += count
+        if self._taken > len(self.values):
             raise InputError(
-                f"{self._path} ends before {what}. The file is cut short, or a count is wrong."
+                f"{self.path} ends before {what}. "
+                "The file is cut short, or a count is wrong."
             )
-        return slice(self._at - count, self._at)
-
-    def refuse(self, problem: str) -> InputError:
-        return InputError(f"{self._path}: {problem}")
+        return slice(start, self._taken)
 
 
-def _scope(numbers: _Numbers, j: int, variables: int) -> list[int]:
-    scope = numbers.wholes(
-        numbers.whole(f"the scope of factor {j}"), f"a variable of factor {j}"
-    )
-    if len(set(scope)) < len(scope) or max(scope, default=0) >= variables:
-        raise numbers.refuse(
-            f"factor {j} has the variables {scope[:20]}; they must be distinct and below {variables}."
+def _open_network(path: FilePath) -> _Numbers:
+    kind, *rest = read_text(path).split(maxsplit=1) or [""]
+    if kind.upper() not in ("MARKOV", "BAYES"):
+        raise InputError(
+            f"{path} starts with {kind[:20]!r}, where a UAI file has MARKOV or BAYES."
         )
-    return scope
+    return _Numbers(path, "".join(rest))
+
+
+def _read_cards(numbers: _Numbers) -> list[int]:
+    variables = numbers.integer("the number of variables", least=1)
+    cards = numbers.integers(variables, "a number of states", least=1)
+    what = f"The variables of {numbers.path}"
+    check_cells(sum(cards), what, "Check its header.", _MOST_STATES)
+    return cards
+
+
+def _read_scopes(numbers: _Numbers, variables: int) -> list[list[int]]:
+    scopes = []
+    for j in range(numbers.integer("the number of factors")):
+        width = numbers.integer(f"the scope of factor {j}")
+        scope = numbers.integers(width, f"a variable of factor {j}")
+        if len(set(scope)) < len(scope) or max(scope, default=0) >= variables:
+            raise InputError(
+                f"{numbers.path}: factor {j} has the variables {scope[:20]}; "
+                f"they must be distinct and below {variables}."
+            )
+        scopes.append(scope)
+    return scopes
+
+
+def _read_factors(
+    numbers: _Numbers, cards: list[int], scopes: list[list[int]]
+) -> list[tuple[Scope, np.ndarray]]:
+    """Each factor's sorted scope, and its logarithms with their axes in that order."""
+    shapes = [[cards[v] for v in scope] for scope in scopes]
+    _check_shapes(numbers.path, shapes)
+    tables = []
+    for j, (scope, shape) in enumerate(zip(scopes, shapes)):
+        size = numbers.integer(f"the size of factor {j}")
+        if size != math.prod(shape):
+            raise InputError(
+                f"{numbers.path}: factor {j} lists {size} values, "
+                f"but its variables have {math.prod(shape)} states."
+            )
+        logs = numbers.logs(size, f"factor {j}").reshape(shape)
+        axes = sorted(range(len(scope)), key=scope.__getitem__)
+        tables.append((tuple(sorted(scope)), logs.transpose(axes)))
+    return tables
+
+
+def _check_shapes(path: FilePath, shapes: list[list[int]]) -> None:
+    cells = sum(map(math.prod, shapes))
+    check_cells(cells, f"The factors of {path}", "Check its header.")
+    widest = max(map(len, shapes), default=0)
+    if widest > _WIDEST_FACTOR:
+        raise InputError(
+            f"{path}: a factor has {widest} variables, "
+            f"and the limit is {_WIDEST_FACTOR}."
+        )

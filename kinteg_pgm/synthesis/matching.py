@@ -191,7 +191,7 @@ class _Matcher:
         self.columns[:, movers] = pool.rows[: len(movers)].T
 
     def _update_selection(self, pool_size: int) -> None:
-        """Set the chances so that each cell sends individuals in step with its error."""
+        """Set chances by which each cell sends individuals in step with its error."""
         wanted = self._excess()
         cells, states = self.states_of_cells
         by_state = np.bincount(states, wanted[cells], len(self.tables_per_state))

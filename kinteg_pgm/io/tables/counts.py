@@ -1,73 +1,97 @@
 """Counts as people write them: 1,234.5 or 1.234,5 or 1 234,5 or 12%."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .numbers import GAPS, NUMBER, OTHER, is_number
+from ...core.errors import InputError, option
+from .numbers import DECIMAL_MARKS, NUMBER, is_number, parse_numbers
 from .sheets import Sheet
+
+
+class _Counts(NamedTuple):
+    """A block of cells, as its distinct texts and each cell's place among them."""
+
+    block: Sheet
+    texts: list[str]
+    codes: np.ndarray
+
+    def error(self, i: int, problem: str) -> InputError:
+        """About text `i`, in the first row that has it."""
+        row = int((self.codes == i).argmax()) // self.block.cells.shape[1]
+        text = self.texts[i]
+        subject = f"the count {text[:60]!r}" if text else "the count is empty, which"
+        return self.block.error(row, f"{subject} {problem}")
 
 
 def read_counts(block: Sheet, decimal: str | None) -> np.ndarray:
     """The numbers in a block of cells, which must all use one decimal mark."""
     codes, used = pd.factorize(block.cells.ravel())
-    texts = block.texts[used].tolist()
-
-    def error(i: int, message: str) -> Exception:
-        row = int((codes == i).argmax()) // block.cells.shape[1]
-        return block.error(
-            row,
-            f"the count {repr(texts[i][:60]) if texts[i] else 'is empty, which'} {message}",
-        )
-
-    marks = [decimal] if decimal else list(OTHER)
-    misfits = {mark: _first_misfit(texts, mark) for mark in marks}
-    readings = {
-        mark: _values(texts, mark) for mark in marks if misfits[mark] == len(texts)
-    }
-    if not readings:
-        i = max(misfits.values())
-        if is_number(texts[i]):
-            raise error(
-                i,
-                "does not fit the decimal mark of the others. Write all counts in one way.",
-            )
-        raise error(
-            i,
-            "is no number of at least 0. Write 0 for none, or an estimate for a suppressed count.",
-        )
-    values = readings.get(block.decimal or "", next(iter(readings.values())))
-    if (
-        not block.decimal
-        and len(readings) > 1
-        and (differ := readings["."] != readings[","]).any()
-    ):
-        i = int(differ.argmax())
-        raise error(
-            i,
-            f"may be {readings['.'][i]:g} or {readings[','][i]:g}. Give the decimal mark, as decimal='.' or ','.",
-        )
+    counts = _Counts(block, block.texts[used].tolist(), codes)
+    marks = _fitting_marks(counts, (decimal,) if decimal else DECIMAL_MARKS)
+    values = _unambiguous_values(counts, marks)
     if np.isinf(values).any():
-        raise error(int(values.argmax()), "is too large. Scale the table down.")
-    percent = np.array(["%" in text for text in texts])
-    if percent.any() and (plain := ~percent & (values > 0)).any():
-        raise error(
+        raise counts.error(int(values.argmax()), "is too large. Scale the table down.")
+    if _are_percentages(counts, values):
+        values /= 100
+    return values[codes].reshape(block.cells.shape)
+
+
+def _fitting_marks(counts: _Counts, marks: tuple[str, ...]) -> list[str]:
+    """The decimal marks with which every text is a number. There is at least one."""
+    misfits = {mark: _first_misfit(counts.texts, mark) for mark in marks}
+    fitting = [mark for mark in marks if misfits[mark] == len(counts.texts)]
+    if fitting:
+        return fitting
+    i = max(misfits.values())  # the mark that gets furthest is likely the one meant
+    if is_number(counts.texts[i]):
+        raise counts.error(
+            i,
+            "does not fit the decimal mark of the others. Write all counts in one way.",
+        )
+    raise counts.error(
+        i,
+        "is no number of at least 0. "
+        "Write 0 for none, or an estimate for a suppressed count.",
+    )
+
+
+def _first_misfit(texts: list[str], mark: str) -> int:
+    """The place of the first text that is no number, or else the number of texts."""
+    for i, match in enumerate(map(NUMBER[mark].fullmatch, texts)):
+        if not match:
+            return i
+    return len(texts)
+
+
+def _unambiguous_values(counts: _Counts, marks: list[str]) -> np.ndarray:
+    """Where both marks fit, the file's format must decide, or the values must agree."""
+    mark = marks[0] if len(marks) == 1 else counts.block.decimal
+    if mark:
+        return np.array(parse_numbers(counts.texts, mark))
+    with_point = np.array(parse_numbers(counts.texts, "."))
+    with_comma = np.array(parse_numbers(counts.texts, ","))
+    differ = with_point != with_comma
+    if differ.any():
+        i = int(differ.argmax())
+        raise counts.error(
+            i,
+            f"may be {with_point[i]:g} or {with_comma[i]:g}. Give {option('decimal')} "
+            "as '.' or ',', whichever is the decimal mark.",
+        )
+    return with_point
+
+
+def _are_percentages(counts: _Counts, values: np.ndarray) -> bool:
+    """Either none is, or all are but for plain zeros."""
+    percent = np.array(["%" in text for text in counts.texts])
+    if not percent.any():
+        return False
+    plain = ~percent & (values > 0)
+    if plain.any():
+        raise counts.error(
             int(plain.argmax()),
             "stands among percentages. Keep either counts or percentages.",
         )
-    return (values / 100 if percent.any() else values)[codes].reshape(block.cells.shape)
-
-
-def _first_misfit(texts: Sequence[str], mark: str) -> int:
-    return next(
-        (i for i, match in enumerate(map(NUMBER[mark].fullmatch, texts)) if not match),
-        len(texts),
-    )
-
-
-def _values(texts: Sequence[str], mark: str) -> np.ndarray:
-    plain = ";".join(texts).translate(
-        str.maketrans(mark + ";", ".;", OTHER[mark] + GAPS + "%")
-    )
-    return np.array([float(text.strip()) for text in plain.split(";")])
+    return True

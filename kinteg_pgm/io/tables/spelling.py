@@ -14,21 +14,24 @@ def key(label: Label) -> str:
 
 
 def tidy(text: str) -> str:
+    """The text without the differences that cannot be seen."""
     return unicodedata.normalize("NFC", text).strip()
 
 
 def commonest(uses: Mapping[Label, int]) -> Label:
-    """A choice that does not depend on the order in which the spellings were met."""
-    return min(
-        uses, key=lambda label: (-uses[label], str(label).isupper(), sort_key(label))
-    )
+    """The spelling with most uses. Ties avoid capitals, and never go by order."""
+
+    def rank(label: Label) -> tuple:
+        return -uses[label], str(label).isupper(), sort_key(label)
+
+    return min(uses, key=rank)
 
 
 def renamed(table: LabelledArray, rename: Mapping[Label, Label]) -> LabelledArray:
-    old = _spellings([table.variables], rename)
-    return table._replace(
-        variables=tuple(rename.get(old[name], name) for name in table.variables)
-    )
+    """The table with new names for its variables, however it spells the old ones."""
+    old_name = _choose_spellings([table.variables], preferred=rename)
+    variables = tuple(rename.get(old_name[name], name) for name in table.variables)
+    return table._replace(variables=variables)
 
 
 def respelled(
@@ -36,44 +39,51 @@ def respelled(
     names: Iterable[Label],
     states: Mapping[Label, Iterable[Label]],
 ) -> list[LabelledArray]:
-    """The tables with one spelling for each variable and state: that of `names` and `states`, or the commonest."""
-    spelled = _spellings([table.variables for table in tables], names)
-    lists = defaultdict(list)
+    """The tables with one spelling for each variable and state.
+
+    It is that of `names` and `states`, or else the commonest.
+    """
+    new_name = _choose_spellings([table.variables for table in tables], names)
+    state_lists = defaultdict(list)
     for table in tables:
         for name, labels in zip(table.variables, table.states):
-            lists[spelled[name]].append(labels)
-    labelled = {name: _spellings(lists[name], states.get(name, ())) for name in lists}
-    return [
-        table._replace(
-            variables=tuple(spelled[name] for name in table.variables),
-            states=tuple(
-                tuple(map(labelled[spelled[v]].get, s))
-                for v, s in zip(table.variables, table.states)
-            ),
+            state_lists[new_name[name]].append(labels)
+    new_label = {
+        name: _choose_spellings(lists, states.get(name, ()))
+        for name, lists in state_lists.items()
+    }
+
+    def respell(table: LabelledArray) -> LabelledArray:
+        variables = tuple(new_name[name] for name in table.variables)
+        labels = tuple(
+            tuple(map(new_label[name].get, old_labels))
+            for name, old_labels in zip(variables, table.states)
         )
-        for table in tables
-    ]
+        return table._replace(variables=variables, states=labels)
+
+    return [respell(table) for table in tables]
 
 
-def _spellings(
+def _choose_spellings(
     lists: Sequence[Sequence[Label]], preferred: Iterable[Label]
 ) -> dict[Label, Label]:
-    """Each label's spelling. Labels that one list holds side by side are different things, and stay as they are."""
+    """The spelling to use for each label in the lists."""
     preferred = list(preferred)
     uses = Counter(label for labels in lists for label in labels)
-    keys = {label: key(label) for label in (*uses, *preferred)}
-    apart = {
-        k
-        for labels in (*lists, preferred)
-        for k, n in Counter(map(keys.get, labels)).items()
-        if n > 1
-    }
-    rivals: dict[str, dict[Label, int]] = defaultdict(dict)
-    for label, n in uses.items():
-        rivals[keys[label]][label] = n
-    chosen = {k: commonest(group) for k, group in rivals.items()} | {
-        keys[label]: label for label in preferred
-    }
+    key_of = {label: key(label) for label in (*uses, *preferred)}
+
+    # Labels that one list holds side by side are different things, and stay so.
+    distinct = set()
+    for labels in (*lists, preferred):
+        repeats = Counter(map(key_of.get, labels))
+        distinct |= {shared for shared, times in repeats.items() if times > 1}
+
+    uses_by_key: dict[str, dict[Label, int]] = defaultdict(dict)
+    for label, times in uses.items():
+        uses_by_key[key_of[label]][label] = times
+    chosen = {shared: commonest(group) for shared, group in uses_by_key.items()}
+    chosen |= {key_of[label]: label for label in preferred}
     return {
-        label: label if keys[label] in apart else chosen[keys[label]] for label in uses
+        label: label if key_of[label] in distinct else chosen[key_of[label]]
+        for label in uses
     }
