@@ -10,22 +10,26 @@ from ..core.layout import Layout
 from ..core.runtime import Seed, generator, progress
 from ..model.model import Model, as_model
 from .matching import repair
+from .rounding import ROUND_OFF, expected_counts
 
-_MOST_STATES = 500_000_000  # the search holds several copies
-_MORE_EXACT_DRAWS, _MORE_SAMPLED_DRAWS = (
-    16,
-    1,
-)  # times `size`, to find members for rare cells
-_ESTIMATE_ROWS, _ESTIMATE_STATES = 100_000, 4_000_000
-_ROUND_OFF = 1e-11
+_MOST_STATES = 500_000_000  # individuals times variables; the search holds copies
+
+# Further samples of `size` rows, to find members for rare cells. Chains are dear.
+_SPARE_EXACT_SAMPLES = 16
+_SPARE_CHAIN_SAMPLES = 1
+
+# The sample that estimates the targets beyond exact reach.
+_ESTIMATE_ROWS = 100_000  # for standard errors below 0.002
+_ESTIMATE_STATES = 4_000_000  # rows times variables, which bounds the chains' work
 
 
 def population(model: Any, size: int, seed: Seed = None) -> pd.DataFrame:
-    """Whole individuals whose tables match the model's as closely as integers allow, and not only on average.
+    """Make whole individuals whose tables match a model's, and not only on average.
 
-    The tables are those of the model's knowledge base or, without one, those over the variables of its factors.
-    The aim for each cell is its expected count, rounded down or up; where the search finds no such population,
-    it returns the closest one that it met. No individual has probability zero.
+    The tables are those of the model's knowledge base or, without one, those over the
+    variables of its factors. The aim for each cell is its expected count, rounded down
+    or up. Where the search finds no such population, it returns the closest one that
+    it met. No individual has probability zero.
 
     Parameters
     ----------
@@ -33,10 +37,15 @@ def population(model: Any, size: int, seed: Seed = None) -> pd.DataFrame:
         A `Model`, or a discrete pgmpy model.
     size
         The number of individuals.
+    seed
+        An integer or a NumPy generator. One seed gives the same rows on any number of
+        threads.
 
     Returns
     -------
-    One row for each individual, in random order, with a categorical column for each variable.
+    pandas.DataFrame
+        A row for each individual, in random order, with a categorical column for each
+        variable.
 
     Examples
     --------
@@ -46,63 +55,71 @@ def population(model: Any, size: int, seed: Seed = None) -> pd.DataFrame:
     >>> population(model, 1000).age.value_counts().to_dict()
     {'old': 700, 'young': 300}
     """
-    model, size, rng = as_model(model), check_count("size", size), generator(seed)
+    model = as_model(model)
+    size = check_count("size", size)
+    rng = generator(seed)
     remedy = "Make it in parts, such as one for each region."
     check_cells(size * len(model.domain.names), "The population", remedy, _MOST_STATES)
-    columns, record = model.draw(size, rng)
+
+    columns, chain_record = model.draw(size, rng)
     columns = np.ascontiguousarray(columns)
-    if size > 1:  # one draw is within every bound
-        draws = _MORE_EXACT_DRAWS if record is None else _MORE_SAMPLED_DRAWS
-        layout, shares = _targets(model, columns, rng)
-        more = (model.draw(size, rng)[0] for _ in range(draws))
-        with progress("Matching tables", model.show_progress, unit=" moves") as bar:
-            columns = repair(
-                model.potential,
-                layout,
-                _counts(shares, size),
-                columns,
-                more,
-                rng,
-                bar.update,
-            )
+    if size > 1:  # a single draw is within every bound
+        exact = chain_record is None
+        spare_samples = _SPARE_EXACT_SAMPLES if exact else _SPARE_CHAIN_SAMPLES
+        columns = _match(model, columns, spare_samples, rng)
     # Draws from chains are in order of time.
-    return model.domain.frame(columns.take(rng.permutation(size), axis=1))
+    shuffled = columns.take(rng.permutation(size), axis=1)
+    return model.domain.frame(shuffled)
+
+
+def _match(
+    model: Model, columns: np.ndarray, spare_samples: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Change a sample, given as [variable, row], until its tables are the model's."""
+    size = columns.shape[1]
+    layout, shares = _targets(model, columns, rng)
+    expected = expected_counts(shares, size)
+    more_draws = (model.draw(size, rng)[0] for _ in range(spare_samples))
+    with progress("Matching tables", model.show_progress, unit=" moves") as bar:
+        return repair(
+            model.potential, layout, expected, columns, more_draws, rng, bar.update
+        )
 
 
 def _targets(
     model: Model, columns: np.ndarray, rng: np.random.Generator
 ) -> tuple[Layout, np.ndarray]:
     """The tables to match, one for each scope, and their probabilities."""
-    kb, size = model.kb, columns.shape[1]
-    layout = Layout(
-        model.domain.cards, sorted(set((kb or model.potential).layout.scopes))
-    )
-    # A fit is only near its tables, by whole people in a large population. Tables that disagree cannot all be met.
-    if (
-        kb
-        and kb.conflicts(_ROUND_OFF).empty
-        and (report := model.report)
-        and report.max_error <= report.tol
-    ):
+    kb = model.kb
+    scopes = kb.layout.scopes if kb else model.potential.layout.scopes
+    layout = Layout(model.domain.cards, sorted(set(scopes)))
+
+    # A fit is only near its tables, by whole people in a large population. So aim at
+    # the tables themselves, unless they disagree and cannot all be met.
+    if kb and kb.conflicts(ROUND_OFF).empty and _reproduces_tables(model):
         tables = kb.layout.split(kb.probabilities)
-        return layout, np.concatenate(
-            [tables[kb.layout.place[scope]] for scope in layout.scopes]
-        )
-    if (marginals := model.exact.marginals(layout.scopes, {})) is not None:
+        given = [tables[kb.layout.place[scope]] for scope in layout.scopes]
+        return layout, np.concatenate(given)
+
+    marginals = model.exact.marginals(layout.scopes, {})
+    if marginals is not None:
         return layout, np.concatenate(marginals)
-    # Tallies of the same rows agree with each other, as tables that are to be met must.
-    rows = max(size, min(_ESTIMATE_ROWS, _ESTIMATE_STATES // len(columns)))
-    tallies = layout.tally(columns) + (
-        layout.tally(model.draw(rows - size, rng)[0]) if rows > size else 0
-    )
-    return layout, tallies / rows
+    return layout, _estimate_marginals(model, layout, columns, rng)
 
 
-def _counts(shares: np.ndarray, size: int) -> np.ndarray:
-    """Expected counts, in which a whole number stays whole."""
-    counts = shares * size
-    return np.where(
-        np.isclose(counts, counts.round(), rtol=_ROUND_OFF, atol=0),
-        counts.round(),
-        counts,
-    )
+def _reproduces_tables(model: Model) -> bool:
+    report = model.report
+    return report is not None and report.max_error <= report.tol
+
+
+def _estimate_marginals(
+    model: Model, layout: Layout, columns: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Tally all tables from the same rows, so that they agree and can be met."""
+    variables, size = columns.shape
+    rows = max(size, min(_ESTIMATE_ROWS, _ESTIMATE_STATES // variables))
+    counts = layout.tally(columns)
+    if rows > size:
+        more, _ = model.draw(rows - size, rng)
+        counts += layout.tally(more)
+    return counts / rows

@@ -23,7 +23,7 @@ def counts(rows, scope):
 
 
 def worst(people, records, scopes):
-    """The largest distance of a cell from the records' count, scaled to the population."""
+    """A cell's largest distance from the records' count, scaled to the population."""
     scaled = [
         (counts(people, s), counts(records, s) * len(people) / len(records))
         for s in scopes
@@ -42,7 +42,7 @@ def worst_against(people, joint, cards, scopes):
 
 
 def tied_records(rng, size):
-    """Zones within regions, and copies, so that no variable but two can change alone."""
+    """Zones within regions, and copies, so only two variables can change alone."""
     records = clustered_records(rng, size, [60, 6, 4, 3], concentration=0.7)
     records[4], records[5], records[6] = records[0] // 10, records[1], records[0]
     return records
