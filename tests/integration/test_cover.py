@@ -136,7 +136,8 @@ def test_generated_cliques_give_true_bounds_and_good_covers(monkeypatch):
 
 
 def test_generated_cliques_prove_what_counting_cannot():
-    # The seven lines of the Fano plane meet pairwise. The chain only multiplies the cliques.
+    # The seven lines of the Fano plane meet pairwise.
+    # The chain only multiplies the cliques.
     fano = [tuple(sorted((i + step) % 7 for step in (0, 1, 3))) for i in range(7)]
     cover = cover_of([*fano, *[(v, v + 1) for v in range(6, 40)] * 3])
     assert len(cover.families) == cover.lower_bound == 7
@@ -244,7 +245,8 @@ from kinteg_pgm.knowledge.base import KnowledgeBase
 records = pd.DataFrame({{str(v): [0, 1] for v in range(10)}})
 print(minimal_cover(KnowledgeBase.from_data(records, 2)).families)
 assert not {{"pulp", "networkx"}} & set(sys.modules)
-print(minimal_cover(KnowledgeBase.from_data(records, [(str(a), str(b)) for a, b in {PETERSEN}])).families)
+scopes = [(str(a), str(b)) for a, b in {PETERSEN}]
+print(minimal_cover(KnowledgeBase.from_data(records, scopes)).families)
 """
     runs = [{**os.environ, "PYTHONHASHSEED": seed} for seed in "12"]
     first, second = (

@@ -11,54 +11,57 @@ from ...core.layout import Scope
 
 Clique = tuple[Scope, ...]
 
-_NODES = 50
-# Names are padded with zeros because PuLP 3 orders the unknowns by name, and PuLP 4 by age.
+_NODES = 50  # of branch and bound; a limit in seconds would make answers vary
+_FEASIBLE = 2  # HiGHS's kSolutionStatusFeasible
 
 
 def fewest_cliques(
-    needs: Mapping[Scope, int], cliques: Sequence[Clique]
+    demand: Mapping[Scope, int], cliques: Sequence[Clique]
 ) -> tuple[list[Clique], float]:
-    """The best set cover found, or none, and a lower bound on any from these cliques."""
+    """The best set cover found, if any, and a lower bound for these cliques."""
     problem = pulp.LpProblem("cover", pulp.LpMinimize)
-    uses = [
-        problem.add_variable(f"use{i:05}", 0, cat="Integer")
-        for i in range(len(cliques))
-    ]
+    uses = _add_unknowns(problem, "use", len(cliques), 0, cat="Integer")
     problem += pulp.lpSum(uses)
     for scope, covering in _by_member(cliques, uses).items():
-        problem += pulp.lpSum(covering) >= needs[scope]
+        problem += pulp.lpSum(covering) >= demand[scope]
     values, least = _solve(problem, uses)
-    return [
-        clique for clique, value in zip(cliques, values) for _ in range(round(value))
-    ], least
+    chosen = []
+    for clique, times in zip(cliques, values):
+        chosen += [clique] * round(times)
+    return chosen, least
 
 
-def cover_prices(
-    needs: Mapping[Scope, int], cliques: Sequence[Clique]
+def dual_prices(
+    demand: Mapping[Scope, int], cliques: Sequence[Clique]
 ) -> dict[Scope, float]:
-    """The dual of the relaxed set cover: the highest prices at which no clique costs more than 1."""
+    """The dual of the relaxed set cover: the highest prices with no clique above 1."""
     problem = pulp.LpProblem("prices", pulp.LpMinimize)
-    prices = {
-        scope: problem.add_variable(f"price{i:05}", 0) for i, scope in enumerate(needs)
-    }
-    problem += pulp.lpSum(-need * prices[scope] for scope, need in needs.items())
+    prices = dict(zip(demand, _add_unknowns(problem, "price", len(demand), 0)))
+    problem += pulp.lpSum(-tables * prices[scope] for scope, tables in demand.items())
     for clique in cliques:
         problem += pulp.lpSum(prices[scope] for scope in clique) <= 1
     values, _ = _solve(problem, prices.values())
-    return {scope: max(value, 0.0) for scope, value in zip(needs, values)}
+    return {scope: max(value, 0.0) for scope, value in zip(demand, values)}
 
 
-def dearest_clique(prices: Mapping[Scope, float]) -> tuple[list[Scope], float]:
-    """The dearest disjoint scopes found, and an upper bound on the price of any."""
+def heaviest_clique(prices: Mapping[Scope, float]) -> tuple[list[Scope], float]:
+    """The disjoint scopes with the highest price found, and an upper bound on any."""
     problem = pulp.LpProblem("packing", pulp.LpMinimize)
-    takes = [
-        problem.add_variable(f"take{i:05}", cat="Binary") for i in range(len(prices))
-    ]
+    takes = _add_unknowns(problem, "take", len(prices), cat="Binary")
     problem += pulp.lpSum(-price * take for price, take in zip(prices.values(), takes))
     for sharing in _by_member(prices, takes).values():
         problem += pulp.lpSum(sharing) <= 1
     values, least = _solve(problem, takes)
-    return [scope for scope, value in zip(prices, values) if value > 0.5], -least
+    chosen = [scope for scope, taken in zip(prices, values) if round(taken) == 1]
+    return chosen, -least
+
+
+def _add_unknowns(
+    problem: pulp.LpProblem, name: str, count: int, *bounds: float, **options: Any
+) -> list[Any]:
+    # Padded with zeros, because PuLP 3 orders the unknowns by name and PuLP 4 by age.
+    names = [f"{name}{i:05}" for i in range(count)]
+    return [problem.add_variable(each, *bounds, **options) for each in names]
 
 
 def _by_member(
@@ -76,17 +79,15 @@ def _solve(
     problem: pulp.LpProblem, unknowns: Iterable[Any]
 ) -> tuple[list[float], float]:
     """The best values found, or zeros, and the proved bound on an integer minimum."""
-    with suppress(
-        KeyError
-    ):  # PuLP 3 stores the values, then fails to name a stop at the node limit
-        problem.solve(
-            pulp.HiGHS(
-                msg=False, gapRel=0, mip_max_nodes=_NODES, mip_pscost_minreliable=0
-            )
-        )
+    # No strong branching, whose work the limit on nodes would not bound.
+    solver = pulp.HiGHS(
+        msg=False, gapRel=0, mip_max_nodes=_NODES, mip_pscost_minreliable=0
+    )
+    # PuLP 3 stores the values, and then fails to name a stop at the node limit.
+    with suppress(KeyError):
+        problem.solve(solver)
     # Ask HiGHS itself, since PuLP 3 and 4 report the outcome differently.
     info = problem.solverModel.getInfo()
-    feasible = info.primal_solution_status == 2
-    return [
-        unknown.value() if feasible else 0.0 for unknown in unknowns
-    ], info.mip_dual_bound
+    feasible = info.primal_solution_status == _FEASIBLE
+    values = [unknown.value() if feasible else 0.0 for unknown in unknowns]
+    return values, info.mip_dual_bound

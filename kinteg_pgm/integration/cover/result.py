@@ -14,12 +14,18 @@ from ...knowledge.display import Displayed
 
 @dataclass(frozen=True, repr=False)
 class Cover(Displayed):
-    """A partition of the tables into families, in each of which no two tables share a variable."""
+    """A partition of the tables into families in which no two share a variable.
+
+    Parameters
+    ----------
+    families
+        The tables of each family, as indices into `kb.factors`.
+    lower_bound
+        No cover has fewer families.
+    """
 
     families: list[list[int]]
-    """Indices into `kb.factors`."""
     lower_bound: int
-    """No cover has fewer families."""
 
     @property
     def gap(self) -> int:
@@ -32,9 +38,12 @@ class Cover(Displayed):
         return self.gap == 0
 
     def _headline(self) -> str:
-        count = f"{len(self.families):,} {'family' if len(self.families) == 1 else 'families'}"
+        noun = "family" if len(self.families) == 1 else "families"
         verdict = "proved minimal" if self.optimal else "not proved minimal"
-        return f"Cover of {count}, lower bound {self.lower_bound:,}, gap {self.gap:,}: {verdict}"
+        return (
+            f"Cover of {len(self.families):,} {noun}, "
+            f"lower bound {self.lower_bound:,}, gap {self.gap:,}: {verdict}"
+        )
 
     def _details(self) -> pd.DataFrame:
         rows = [(len(family), quoted(family)) for family in self.families]
@@ -44,13 +53,13 @@ class Cover(Displayed):
 def checked_families(
     kb: KnowledgeBase, cover: Cover | Iterable[Iterable[int]]
 ) -> list[list[int]]:
-    """A copy of the families of a user's cover, in the order given. They need not be the fewest."""
-    given = _as_list(
-        cover.families if isinstance(cover, Cover) else cover,
-        "cover",
-        "a Cover or a list of families",
-    )
-    families = [_indices(kb, f, family) for f, family in enumerate(given)]
+    """A copy of the families of a user's cover, in the order given.
+
+    They need not be the fewest.
+    """
+    given = cover.families if isinstance(cover, Cover) else cover
+    listed = _as_list(given, "cover", "a Cover or a list of families")
+    families = [_checked_indices(kb, f, family) for f, family in enumerate(listed)]
     _check_partition(kb, families)
     for f, family in enumerate(families):
         _check_disjoint(kb, f, family)
@@ -63,38 +72,36 @@ def _as_list(value: Any, name: str, wanted: str) -> list[Any]:
     return list(value)
 
 
-def _indices(kb: KnowledgeBase, f: int, family: Any) -> list[int]:
-    indices = _as_list(
-        family, f"Family {f} of the cover", "a list of indices into kb.factors"
-    )
+def _checked_indices(kb: KnowledgeBase, f: int, family: Any) -> list[int]:
+    name = f"Family {f} of the cover"
+    indices = _as_list(family, name, "a list of indices into kb.factors")
     if not indices:
-        raise InputError(f"Family {f} of the cover is empty; drop it.")
+        raise InputError(f"{name} is empty; drop it.")
     for i in indices:
-        if (
-            isinstance(i, bool)
-            or not isinstance(i, Integral)
-            or not 0 <= int(i) < len(kb)
-        ):
+        is_integer = isinstance(i, Integral) and not isinstance(i, bool)
+        if not is_integer or not 0 <= int(i) < len(kb):
             raise InputError(
-                f"Family {f} of the cover has {i!r}; give indices into kb.factors, 0 to {len(kb) - 1}."
+                f"{name} has {i!r}; give indices into kb.factors, 0 to {len(kb) - 1}."
             )
     return [int(i) for i in indices]
 
 
 def _check_partition(kb: KnowledgeBase, families: list[list[int]]) -> None:
     remedy = "Put each table in exactly one family."
-    homes: dict[int, int] = {}
+    family_of: dict[int, int] = {}
     for f, family in enumerate(families):
         for i in family:
-            if i in homes:
+            if i in family_of:
                 raise InputError(
-                    f"The cover has {_table(kb, i)} in family {homes[i]} and again in {f}. {remedy}"
+                    f"The cover has {_describe(kb, i)} in family {family_of[i]} "
+                    f"and again in {f}. {remedy}"
                 )
-            homes[i] = f
-    if missing := [i for i in range(len(kb)) if i not in homes]:
-        others = f" and {len(missing) - 1:,} more" if missing[1:] else ""
+            family_of[i] = f
+    missing = [i for i in range(len(kb)) if i not in family_of]
+    if missing:
+        others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise InputError(
-            f"The cover leaves out {_table(kb, missing[0])}{others}. {remedy}"
+            f"The cover leaves out {_describe(kb, missing[0])}{others}. {remedy}"
         )
 
 
@@ -102,12 +109,14 @@ def _check_disjoint(kb: KnowledgeBase, f: int, family: list[int]) -> None:
     owners: dict[int, int] = {}
     for i in family:
         for v in kb.axes[i]:
-            if owners.setdefault(v, i) != i:
+            if v in owners:
                 raise InputError(
-                    f"Family {f} of the cover has {_table(kb, owners[v])} and {_table(kb, i)}, which share "
-                    f"the variable {kb.domain.names[v]!r}. Put them in different families."
+                    f"Family {f} of the cover has {_describe(kb, owners[v])} and "
+                    f"{_describe(kb, i)}, which share the variable "
+                    f"{kb.domain.names[v]!r}. Put them in different families."
                 )
+            owners[v] = i
 
 
-def _table(kb: KnowledgeBase, i: int) -> str:
+def _describe(kb: KnowledgeBase, i: int) -> str:
     return f"table {kb.names[i]!r} (index {i})"

@@ -1,4 +1,4 @@
-"""Good covers without proof. A cover is held as `homes`: the number of each table's family."""
+"""Good covers without proof: a greedy colouring, and a tabu search that improves it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -13,129 +13,171 @@ from .structure import degrees
 
 Array = np.ndarray
 
-_MOVES_PER_TABLE = 2_000
-_MOST_WORK = 100_000_000  # families looked at, in the attempt to drop one
+# The attempt to drop one family ends after either.
+_MOVES_PER_TABLE = 2_000  # so that a small problem soon goes on to the exact method
+_MOST_FAMILIES_EXAMINED = 100_000_000  # so that Ctrl-C is heard within seconds
+
+_NONE = -1  # no table, or no family
+
+# The generator of `drand48`, so that every machine finds the same cover.
+_MULTIPLIER = 0x5DEECE66D
+_INCREMENT = 11
+_STATE_MASK = 2**48 - 1
+_WEAK_BITS = 16  # the lowest, whose periods are short
+
+
+def family_count(colouring: Iterable[int]) -> int:
+    return max(colouring) + 1
 
 
 def greedy(scopes: Sequence[Scope]) -> list[int]:
-    """Place the tables with the most overlaps first. Ties go by scope, which keeps the pattern of a lattice."""
+    """Place the tables with the most overlaps first.
+
+    Ties go by scope, which keeps the pattern of a lattice.
+    """
     degree = degrees(scopes)
-    order = sorted(
-        range(len(scopes)),
-        key=lambda j: (-sum([degree[v] for v in scopes[j]]), scopes[j]),
-    )
-    return first_fit(scopes, {}, order)
+
+    def priority(j: int) -> tuple[int, Scope]:
+        return -sum([degree[v] for v in scopes[j]]), scopes[j]
+
+    return first_fit(scopes, {}, sorted(range(len(scopes)), key=priority))
 
 
 def first_fit(
     scopes: Sequence[Scope], placed: dict[int, int], others: Iterable[int]
 ) -> list[int]:
-    """Put each other table in the first family with room for it."""
-    homes = [0] * len(scopes)
+    """Keep the families of the `placed` tables. Give each other the first with room."""
+    colouring = [0] * len(scopes)
     families_of: dict[int, int] = defaultdict(int)  # a set of bits for each variable
     for j in chain(placed, others):
-        taken = 0
+        if j in placed:
+            family = placed[j]
+        else:
+            taken = 0
+            for v in scopes[j]:
+                taken |= families_of[v]
+            lowest_free_bit = ~taken & (taken + 1)
+            family = lowest_free_bit.bit_length() - 1
+        colouring[j] = family
         for v in scopes[j]:
-            taken |= families_of[v]
-        homes[j] = placed[j] if j in placed else (taken ^ (taken + 1)).bit_length() - 1
-        for v in scopes[j]:
-            families_of[v] |= 1 << homes[j]
-    return homes
+            families_of[v] |= 1 << family
+    return colouring
 
 
-def improve(scopes: Sequence[Scope], homes: list[int], target: int) -> list[int]:
-    """Drop the last family and rehouse its tables, until `target` families remain or an attempt fails."""
+def improve(scopes: Sequence[Scope], colouring: list[int], target: int) -> list[int]:
+    """Drop one family after another, until `target` remain or an attempt fails."""
     starts = np.array([0, *accumulate(map(len, scopes))])
-    variables, members = np.unique(
-        list(chain.from_iterable(scopes)), return_inverse=True
-    )
-    best = np.array(homes)
-    while (count := int(best.max())) >= target and len(variables) * count <= MAX_CELLS:
-        trial, owners = best.copy(), np.full((len(variables), count), -1, np.int32)
-        moves = min(_MOVES_PER_TABLE * len(scopes), _MOST_WORK // count)
-        if not _rehouse(starts, members, trial, owners, np.empty_like(best), moves):
+    # Number the variables afresh, since these scopes may have only a few of them.
+    all_members = list(chain.from_iterable(scopes))
+    variables, members = np.unique(all_members, return_inverse=True)
+    best = np.array(colouring)
+    while True:
+        families = int(best.max())  # one fewer than now
+        if families < target or len(variables) * families > MAX_CELLS:
             break
-        best = np.unique(trial, return_inverse=True)[1]
+        trial = best.copy()
+        owners = np.full((len(variables), families), _NONE, np.int32)
+        waiting = np.empty_like(best)
+        moves = min(_MOVES_PER_TABLE * len(scopes), _MOST_FAMILIES_EXAMINED // families)
+        if not _tabu_search(starts, members, trial, owners, waiting, moves):
+            break
+        _, best = np.unique(trial, return_inverse=True)  # a family may have emptied
     return best.tolist()
 
 
 @kernel
-def _rehouse(
+def _tabu_search(
     starts: Array,
     members: Array,
-    homes: Array,
+    colouring: Array,
     owners: Array,
     waiting: Array,
     moves: int,
 ) -> bool:
-    """Tabu search: a waiting table enters the family where it evicts least, but not the one that it just left.
+    """Move the last family's tables into the others. Returns whether all found room.
 
-    `owners[v, f]` is the table of family `f` with variable `v`. Among pairs, the evictions follow a Kempe chain.
+    A waiting table enters the family where it evicts least, but not the one that it
+    just left. Among pairs, the evictions follow a Kempe chain. `owners[v, f]` is the
+    table of family `f` that has variable `v`.
     """
-    count, waits, random, next_kick = owners.shape[1], 0, 0, len(homes)
-    for j in range(len(homes)):
-        if homes[j] < count:
-            _mark(starts, members, owners, j, homes[j], j)
+    families = owners.shape[1]
+    queued = 0
+    for j in range(len(colouring)):
+        if colouring[j] < families:
+            _set_owner(starts, members, owners, j, colouring[j], j)
         else:
-            waiting[waits] = j
-            waits += 1
+            waiting[queued] = j
+            queued += 1
+
+    state = 0
+    next_random_move = len(colouring)
     for move in range(moves):
-        random = _next(random)
-        place = (random >> 16) % waits
+        state, place = _random_below(state, queued)
+        state, family = _random_below(state, families)
         j = waiting[place]
-        random = _next(random)
-        family = (random >> 16) % count
-        if move == next_kick:  # a move at random, to leave a cycle or a dead end
-            next_kick += len(homes)
+        if move == next_random_move:  # to leave a cycle or a dead end
+            next_random_move += len(colouring)
         else:
-            family = _cheapest(starts, members, owners, j, homes[j], family)
-        if family < 0:
+            family = _cheapest_family(starts, members, owners, j, colouring[j], family)
+        if family == _NONE:
             continue
-        waits -= 1
-        waiting[place] = waiting[waits]
+
+        queued -= 1
+        waiting[place] = waiting[queued]
         for at in range(starts[j], starts[j + 1]):
+            # As int64, so that `_set_owner` is compiled only once.
             evicted = np.int64(owners[members[at], family])
-            if evicted >= 0:
-                _mark(starts, members, owners, evicted, family, np.int64(-1))
-                waiting[waits] = evicted
-                waits += 1
-        _mark(starts, members, owners, j, family, j)
-        homes[j] = family
-        if waits == 0:
+            if evicted != _NONE:
+                _set_owner(starts, members, owners, evicted, family, np.int64(_NONE))
+                waiting[queued] = evicted
+                queued += 1
+        _set_owner(starts, members, owners, j, family, j)
+        colouring[j] = family
+        if queued == 0:
             return True
     return False
 
 
 @kernel
-def _cheapest(
+def _cheapest_family(
     starts: Array, members: Array, owners: Array, j: int, tabu: int, family: int
 ) -> int:
-    """Looking from `family` on, the first with room for table `j`, or with the narrowest sole table to evict, or -1."""
-    count, choice, narrowest = owners.shape[1], -1, len(members)
-    for _ in range(count):
-        family = family + 1 if family + 1 < count else 0
-        blocker, crowded = -1, False
+    """The first family after `family` with room for table `j`.
+
+    Failing that, the one where a single, narrowest table is in the way, if any.
+    """
+    families = owners.shape[1]
+    choice = _NONE
+    narrowest = len(members)
+    for _ in range(families):
+        family = family + 1 if family + 1 < families else 0
+        blocker = _NONE
+        several = False
         for at in range(starts[j], starts[j + 1]):
             owner = owners[members[at], family]
-            crowded |= (owner >= 0) & (blocker >= 0) & (owner != blocker)
+            # Without branches, which the processor could not predict.
+            several |= (owner >= 0) & (blocker >= 0) & (owner != blocker)
             blocker = owner if owner >= 0 else blocker
         if blocker < 0:
             return family
         width = starts[blocker + 1] - starts[blocker]
-        if not crowded and family != tabu and width < narrowest:
-            choice, narrowest = family, width
+        if not several and family != tabu and width < narrowest:
+            choice = family
+            narrowest = width
     return choice
 
 
 @kernel
-def _mark(
+def _set_owner(
     starts: Array, members: Array, owners: Array, j: int, family: int, owner: int
 ) -> None:
+    """Give the variables of table `j`, within a family, to `owner`."""
     for at in range(starts[j], starts[j + 1]):
         owners[members[at], family] = owner
 
 
 @kernel
-def _next(random: int) -> int:
-    """The 48-bit generator of `drand48`, so that every machine finds the same cover."""
-    return (random * 0x5DEECE66D + 11) & 0xFFFFFFFFFFFF
+def _random_below(state: int, limit: int) -> tuple[int, int]:
+    """The generator's next state, and a number from 0 to below `limit`."""
+    state = (state * _MULTIPLIER + _INCREMENT) & _STATE_MASK
+    return state, (state >> _WEAK_BITS) % limit

@@ -1,10 +1,10 @@
-"""What the overlaps alone tell: a lower bound, the tables that are easy, and the separate parts."""
+"""What the overlaps alone tell: a lower bound, the easy tables, and the components."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
-from ...core.layout import Scope
+from ...core.layout import Layout, Scope
 
 
 def degrees(scopes: Iterable[Scope]) -> Counter[int]:
@@ -13,56 +13,67 @@ def degrees(scopes: Iterable[Scope]) -> Counter[int]:
 
 
 def counting_bound(scopes: Sequence[Scope]) -> int:
-    """A family holds at most `s // r` tables that have `r` of some `s` variables. Try the `s` busiest, for each `s`."""
-    rank = {v: s for s, (v, _) in enumerate(degrees(scopes).most_common(), 1)}
-    joining = Counter(
-        pair
+    """A lower bound on the number of families.
+
+    A family holds at most `s // r` tables that each have `r` of some `s` variables.
+    This tries the `s` variables with the most tables, for every `s` and `r`.
+    """
+    busiest = degrees(scopes).most_common()
+    rank = {v: s for s, (v, _) in enumerate(busiest, 1)}
+    # At (r, s): the tables whose r-th busiest variable is the s-th busiest of all.
+    newcomers = Counter(
+        r_and_s
         for scope in scopes
-        for pair in enumerate(sorted([rank[v] for v in scope]), 1)
+        for r_and_s in enumerate(sorted([rank[v] for v in scope]), 1)
     )
-    tables: Counter[int] = Counter()
+    tables_with: Counter[int] = Counter()  # by r, for the present s
     bound = 1
-    for (r, s), count in sorted(joining.items()):
-        tables[r] += count
-        bound = max(bound, -(-tables[r] // (s // r)))
+    for (r, s), count in sorted(newcomers.items()):
+        tables_with[r] += count
+        per_family = s // r
+        bound = max(bound, (tables_with[r] + per_family - 1) // per_family)
     return bound
 
 
-def peel(scopes: Sequence[Scope], count: int) -> list[int]:
-    """Tables that always find room in `count` families, if they are placed after all others and in this order."""
-    tables_of = _tables_of(scopes, range(len(scopes)))
-    peeled: list[int] = []
-    candidates = set(range(len(scopes)))
-    while easy := sorted(
-        j for j in candidates if sum([len(tables_of[v]) - 1 for v in scopes[j]]) < count
-    ):
-        peeled += easy
+def easy_tables(layout: Layout, families: int) -> list[int]:
+    """Tables that find room in that many families, if placed last and in this order.
+
+    A table with fewer overlaps than there are families always fits. Setting it aside
+    may make its neighbours easy too.
+    """
+    remaining = [set(tables) for tables in layout.tables_of]
+
+    def overlaps(j: int) -> int:
+        return sum([len(remaining[v]) - 1 for v in layout.scopes[j]])
+
+    removed: list[int] = []
+    candidates = set(range(len(layout)))
+    while candidates:
+        easy = sorted(j for j in candidates if overlaps(j) < families)
+        removed += easy
+        touched = set()
         for j in easy:
-            for v in scopes[j]:
-                tables_of[v].remove(j)
-        touched = {v for j in easy for v in scopes[j]}
-        candidates = {j for v in touched for j in tables_of[v]}
-    return peeled[::-1]
+            for v in layout.scopes[j]:
+                remaining[v].remove(j)
+                touched.add(v)
+        candidates = {j for v in touched for j in remaining[v]}
+    return removed[::-1]
 
 
-def parts(scopes: Sequence[Scope], tables: set[int]) -> Iterator[list[int]]:
+def components(layout: Layout, tables: set[int]) -> Iterator[list[int]]:
     """The given tables, in groups that share no variable."""
-    tables_of, unseen = _tables_of(scopes, tables), set(tables)
+    unseen = set(tables)
+    seen_variables = set()
     for first in sorted(tables):
-        if first in unseen:
-            unseen.remove(first)
-            part = [first]
-            for j in part:
-                for v in scopes[j]:
-                    reached = tables_of.pop(v, set()) & unseen
+        if first not in unseen:
+            continue
+        unseen.remove(first)
+        component = [first]
+        for j in component:  # it grows meanwhile, as the queue of a search
+            for v in layout.scopes[j]:
+                if v not in seen_variables:
+                    seen_variables.add(v)
+                    reached = unseen.intersection(layout.tables_of[v])
                     unseen -= reached
-                    part.extend(reached)
-            yield sorted(part)
-
-
-def _tables_of(scopes: Sequence[Scope], tables: Iterable[int]) -> dict[int, set[int]]:
-    tables_of = defaultdict(set)
-    for j in tables:
-        for v in scopes[j]:
-            tables_of[v].add(j)
-    return tables_of
+                    component.extend(reached)
+        yield sorted(component)
