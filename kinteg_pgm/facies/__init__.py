@@ -1,4 +1,8 @@
-"""Facies modelling from a training image: scanning, estimation and simulation (Li and Deutsch)."""
+"""Facies modelling from a training image (Li and Deutsch).
+
+Scan an image, estimate facies probabilities, and simulate. Inside the package every
+grid is [z, y, x], and a facies is a *state*: its place among the image's sorted codes.
+"""
 
 from ..io.gslib import (
     Geometry,

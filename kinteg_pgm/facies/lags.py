@@ -18,16 +18,24 @@ Array = np.ndarray
 class Transitions:
     """How often each facies lies at each lag from each other one.
 
-    Index it by a lag in the image's axis order: `transitions[0, 3][a, b]` is the probability of `facies[b]` three
-    cells along x from `facies[a]`. It is NaN where the image has no cell at that lag from `facies[a]`.
+    Index it by a lag in the image's axis order: `transitions[0, 3][a, b]` is the
+    probability of `facies[b]` three cells along x from `facies[a]`. It is NaN where
+    the image has no cell at that lag from `facies[a]`.
+
+    Attributes
+    ----------
+    image
+        The training image, as checked.
+    counts
+        The pairs, as [z, y, x, from, to]. A negative lag is a negative index.
     """
 
     image: Image
     counts: Array
-    """Pairs, as [z, y, x, from, to]. A negative lag is a negative index."""
 
     @property
     def facies(self) -> Array:
+        """The image's codes, sorted."""
         return self.image.facies
 
     @property
@@ -37,29 +45,57 @@ class Transitions:
 
     @property
     def probabilities(self) -> Array:
-        """Laid out as `counts`."""
-        return _by_row(self.counts)
+        """The transition probabilities, laid out as `counts`."""
+        return _normalise_rows(self.counts)
 
     def __getitem__(self, lag: tuple[int, ...]) -> Array:
         lags = self.image.vectors([lag], "The lag")
         if (np.abs(lags) > self.reach).any():
+            longest = tuple(self.reach[-len(lag) :].tolist())
             raise InputError(
-                f"The lag {lag} is past the longest, {tuple(self.reach[-len(lag) :].tolist())}. "
+                f"The lag {lag} is past the longest, {longest}. "
                 "Raise max_lag, or use a larger image."
             )
-        return _by_row(self.at(lags)[0])
+        return _normalise_rows(self.at(lags)[0])
 
     def __repr__(self) -> str:
-        return f"Transitions among the facies {self.facies.tolist()}, up to the lag {tuple(self.reach.tolist())}"
+        return (
+            f"Transitions among the facies {self.facies.tolist()}, "
+            f"up to the lag {tuple(self.reach.tolist())}"
+        )
 
     def at(self, lags: Array) -> Array:
-        """The counts at lags given as [..., 3]. There are none out of reach."""
+        """Look up the counts at many lags.
+
+        Parameters
+        ----------
+        lags
+            Integers, whose last axis is z, y, x.
+
+        Returns
+        -------
+        numpy.ndarray
+            The pairs, as [..., from, to]. There are none at a lag out of reach.
+        """
         within = (np.abs(lags) <= self.reach).all(axis=-1, keepdims=True)
-        return self.counts[tuple(np.moveaxis(lags * within, -1, 0))] * within[..., None]
+        z, y, x = np.moveaxis(np.where(within, lags, 0), -1, 0)
+        return np.where(within[..., None], self.counts[z, y, x], 0)
 
 
 def transitions(image: Any, max_lag: int | None = None) -> Transitions:
-    """Transition probabilities at every lag of up to `max_lag` cells along each axis; by default at all.
+    """Find an image's transition probabilities at every lag.
+
+    Parameters
+    ----------
+    image
+        Whole facies codes, indexed [y, x] or [z, y, x].
+    max_lag
+        The longest lag along each axis, in cells. By default, all that the image has.
+
+    Returns
+    -------
+    Transitions
+        Index it by a lag for that lag's probabilities, as [from, to].
 
     Examples
     --------
@@ -67,49 +103,49 @@ def transitions(image: Any, max_lag: int | None = None) -> Transitions:
     [[0.5, 0.5], [0.0, 1.0]]
     """
     image = Image.of(image)
-    return count_pairs(
-        image,
-        max(image.states.shape) if max_lag is None else check_count("max_lag", max_lag),
-    )
+    if max_lag is None:
+        max_lag = max(image.states.shape)
+    return count_pairs(image, check_count("max_lag", max_lag))
 
 
 def table_cells(image: Image, max_lag: int) -> int:
-    return (
-        math.prod([2 * min(max_lag, size - 1) + 1 for size in image.states.shape])
-        * len(image.facies) ** 2
-    )
+    """The size of the counts of `count_pairs`."""
+    lags = math.prod([2 * lag + 1 for lag in _reach(image, max_lag)])
+    return lags * len(image.facies) ** 2
 
 
 def count_pairs(image: Image, max_lag: int) -> Transitions:
-    """Cross-correlate the facies' indicators, padded so that no pair wraps around an edge."""
-    check_cells(
-        table_cells(image, max_lag),
-        f"The tables of all lags up to {max_lag:,}",
-        "Lower max_lag or radius.",
-    )
-    reach, facies = (
-        [min(max_lag, size - 1) for size in image.states.shape],
-        range(len(image.facies)),
-    )
+    """Cross-correlate the indicators of the facies."""
+    what = f"The tables of all lags up to {max_lag:,}"
+    check_cells(table_cells(image, max_lag), what, "Lower max_lag or radius.")
+    reach = _reach(image, max_lag)
+    facies = len(image.facies)
+
+    # Padded, so that no pair wraps around an edge.
     padded = [
         fft.next_fast_len(size + lag, real=True)
         for size, lag in zip(image.states.shape, reach)
     ]
-    check_cells(
-        math.prod(padded) * len(facies) // 2,
-        "The image's Fourier transforms",
-        "Crop the image.",
-    )
-    spectra = [fft.rfftn((image.states == k).astype(float), padded) for k in facies]
-    lags = [np.r_[: lag + 1, -lag:0] for lag in reach]
-    counts = np.empty((*map(len, lags), len(facies), len(facies)), np.int32)
-    for a, b in combinations_with_replacement(facies, 2):
+    spectrum_cells = math.prod(padded) * facies // 2  # real input needs only half
+    check_cells(spectrum_cells, "The image's Fourier transforms", "Crop the image.")
+    indicators = ((image.states == k).astype(float) for k in range(facies))
+    spectra = [fft.rfftn(indicator, padded) for indicator in indicators]
+
+    lags = [np.r_[0 : longest + 1, -longest:0] for longest in reach]
+    forwards = np.ix_(*lags)
+    backwards = np.ix_(*(-along_axis for along_axis in lags))
+    counts = np.empty((*map(len, lags), facies, facies), np.int32)
+    for a, b in combinations_with_replacement(range(facies), 2):
         pairs = fft.irfftn(spectra[a].conj() * spectra[b], padded)
-        counts[..., a, b] = pairs[np.ix_(*lags)].round()
-        counts[..., b, a] = pairs[np.ix_(*(-lag for lag in lags))].round()
+        counts[..., a, b] = pairs[forwards].round()
+        counts[..., b, a] = pairs[backwards].round()
     return Transitions(image, counts)
 
 
-def _by_row(counts: Array) -> Array:
+def _reach(image: Image, max_lag: int) -> list[int]:
+    return [min(max_lag, size - 1) for size in image.states.shape]
+
+
+def _normalise_rows(counts: Array) -> Array:
     with np.errstate(invalid="ignore"):
         return counts / counts.sum(axis=-1, keepdims=True)

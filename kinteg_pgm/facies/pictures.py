@@ -1,7 +1,7 @@
 """Pictures of an image, realisations and probability maps."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,56 +9,64 @@ from ..core.errors import InputError, KintegError
 from .grids import Data, Image
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Array = np.ndarray
 
+# The image and its realisations fill one row, and the maps at most three more.
 _COLUMNS = 4
-_MOST_REALISATIONS = 3
-_MOST_MAPS = 12
+_MOST_REALISATIONS = _COLUMNS - 1
+_MOST_MAPS = 3 * _COLUMNS
+
+# In inches.
+_PANEL_WIDTH = 3.4
+_PANEL_HEIGHT = 3.3
+_COLOUR_BAR_WIDTH = 0.6
+_LEGEND_HEIGHT = 0.5
+
+_SECTION_HEIGHT = 0.5  # of a layer's, since reservoirs are thin
+_MAP_STYLE: dict[str, Any] = {"cmap": "magma", "vmin": 0, "vmax": 1}
+
+
+class _Panel(NamedTuple):
+    title: str
+    grid: Array
+    """As [z, y, x]: states, or probabilities if `is_map`."""
+    is_map: bool = False
+    shows_data: bool = True
 
 
 def plot(
     image: Any, realizations: Any = None, probabilities: Any = None, data: Data = None
 ) -> "Figure":
-    """A figure of the image, the first three realisations and the probability maps, with hard data as dots.
+    """Draw the image, the first three realisations and the probability maps.
 
-    Each 3-D grid is shown by its middle layer, above its middle section along x.
+    Each 3-D grid is shown by its middle layer, above its middle section along x. This
+    needs matplotlib, from the `plot` extra.
 
     Parameters
     ----------
+    image
+        Whole facies codes, indexed [y, x] or [z, y, x].
     realizations
         As from `simulate`.
     probabilities
-        As from `estimate_grid`. By default, how often several realisations have each facies.
+        As from `estimate_grid`. By default, how often several realisations have each
+        facies.
+    data
+        Hard data, as `{index: facies}`, to mark as dots.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A figure that pyplot does not manage. Keep it with its `savefig`.
     """
-    figure, image = new_figure(), Image.of(image)
-    drawn, maps = (
-        _stack(realizations, "realizations"),
-        _stack(probabilities, "probabilities"),
-    )
-    if probabilities is not None and len(maps) != len(image.facies):
-        raise InputError(
-            f"probabilities has {len(maps)} maps; give one for each of the {len(image.facies)} facies."
-        )
-    if not np.isin(shown := drawn[:_MOST_REALISATIONS], image.facies).all():
-        raise InputError(
-            f"realizations has codes other than the image's, {image.facies.tolist()}. Give its own."
-        )
-    if probabilities is None and len(drawn) > 1:
-        maps = np.array(
-            [(drawn == code).mean(axis=0) for code in image.facies[:_MOST_MAPS]]
-        )
-    panels = [("Training image", image.states)]
-    panels += [
-        (f"Realisation {i}", np.searchsorted(image.facies, grid))
-        for i, grid in enumerate(shown, 1)
-    ]
-    panels += [
-        (f"P(facies {code})", grid.astype(float))
-        for code, grid in zip(image.facies, maps[:_MOST_MAPS])
-    ]
-    _arrange(figure, panels, image, *image.data(data))
+    figure = new_figure()
+    image = Image.of(image)
+    panels = _panels(image, realizations, probabilities)
+    places, states = image.data(data)
+    _draw_panels(figure, panels, image.facies, places, states)
     return figure
 
 
@@ -73,77 +81,120 @@ def new_figure() -> "Figure":
     return Figure(layout="constrained")
 
 
-def _stack(grids: Any, name: str) -> Array:
-    """As [grid, z, y, x]."""
-    stack = np.empty((0, 1, 1)) if grids is None else np.asarray(grids)
-    if (
-        stack.ndim not in (3, 4)
-        or stack.dtype.kind not in "biuf"
-        or 0 in stack.shape[1:]
-    ):
+def _panels(image: Image, realizations: Any, probabilities: Any) -> list[_Panel]:
+    drawn = _checked_stack(realizations, "realizations")
+    maps = _checked_stack(probabilities, "probabilities")
+    if probabilities is not None and len(maps) != len(image.facies):
         raise InputError(
-            f"{name} has the shape {stack.shape}; give numbers as [grid, y, x] or [grid, z, y, x]."
+            f"probabilities has {len(maps)} maps; "
+            f"give one for each of the {len(image.facies)} facies."
+        )
+    shown = drawn[:_MOST_REALISATIONS]
+    if not np.isin(shown, image.facies).all():
+        raise InputError(
+            "realizations has codes other than the image's, "
+            f"{image.facies.tolist()}. Give its own."
+        )
+    mapped = image.facies[:_MOST_MAPS]
+    if probabilities is None and len(drawn) > 1:
+        maps = np.array([(drawn == code).mean(axis=0) for code in mapped])
+
+    panels = [_Panel("Training image", image.states, shows_data=False)]
+    for i, grid in enumerate(shown, 1):
+        panels.append(_Panel(f"Realisation {i}", np.searchsorted(image.facies, grid)))
+    for code, grid in zip(mapped, maps):
+        panels.append(_Panel(f"P(facies {code})", grid.astype(float), is_map=True))
+    return panels
+
+
+def _checked_stack(grids: Any, name: str) -> Array:
+    """As [grid, z, y, x]."""
+    if grids is None:
+        return np.empty((0, 1, 1, 1))
+    stack = np.asarray(grids)
+    is_numeric = stack.dtype.kind in "biuf"
+    if stack.ndim not in (3, 4) or not is_numeric or 0 in stack.shape[1:]:
+        raise InputError(
+            f"{name} has the shape {stack.shape}; "
+            "give numbers as [grid, y, x] or [grid, z, y, x]."
         )
     return stack if stack.ndim == 4 else stack[:, None]
 
 
-def _arrange(
-    figure: "Figure",
-    panels: list[tuple[str, Array]],
-    image: Image,
-    places: Array,
-    states: Array,
+def _draw_panels(
+    figure: "Figure", panels: list[_Panel], facies: Array, places: Array, states: Array
 ) -> None:
+    """Each panel is a cut across z and, if any grid is 3-D, one across y below it."""
+    is_3d = any(len(panel.grid) > 1 for panel in panels)
+    heights = [1, _SECTION_HEIGHT] if is_3d else [1]
+    columns = min(len(panels), _COLUMNS)
+    rows = math.ceil(len(panels) / _COLUMNS)
+    figure.set_size_inches(
+        _PANEL_WIDTH * columns + _COLOUR_BAR_WIDTH,
+        _PANEL_HEIGHT * rows * sum(heights) + _LEGEND_HEIGHT,
+    )
+    slots = figure.add_gridspec(
+        rows * len(heights), columns, height_ratios=heights * rows
+    )
+
+    facies_style = _facies_style(len(facies))
+    for i, panel in enumerate(panels):
+        row, column = divmod(i, columns)
+        for axis in range(len(heights)):
+            ax = figure.add_subplot(slots[row * len(heights) + axis, column])
+            middle = panel.grid.shape[axis] // 2
+            style = _MAP_STYLE if panel.is_map else facies_style
+            cut = panel.grid.take(middle, axis)
+            picture = ax.imshow(cut, origin="lower", interpolation="nearest", **style)
+            _label(ax, panel.title, axis, middle if is_3d else None)
+            if panel.shows_data:
+                in_cut = places[:, axis] == middle
+                points = np.delete(places[in_cut], axis, axis=1)
+                _mark_data(ax, points, states[in_cut], facies_style)
+    if panels[-1].is_map:
+        figure.colorbar(picture, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
+    _add_legend(figure, facies, facies_style["cmap"], columns=2 * columns)
+
+
+def _facies_style(count: int) -> dict[str, Any]:
+    """A colour for each state. More facies need a palette with more hues."""
     from matplotlib import colormaps
+
+    if count <= 3:
+        name = "cividis"
+    elif count <= 6:
+        name = "viridis"
+    else:
+        name = "turbo"
+    palette = colormaps[name].resampled(max(count, 2))
+    return {"cmap": palette, "vmin": -0.5, "vmax": palette.N - 0.5}
+
+
+def _label(ax: "Axes", title: str, axis: int, position: int | None) -> None:
+    """For a cut across `axis`, at a position that is worth naming in 3-D."""
+    across, upward = ("z", "y") if axis == 0 else ("y", "z")
+    if position is not None:
+        title = f"{title}, {across} = {position}"
+    ax.set(xlabel="x", ylabel=upward)
+    ax.set_title(title, fontsize=10)
+
+
+def _mark_data(ax: "Axes", points: Array, states: Array, style: dict[str, Any]) -> None:
+    if not len(points):
+        return
+    upward, x = points.T
+    area = min(22, 3000 / len(points))  # many dots shrink, to leave the grid visible
+    ax.autoscale(False)
+    ax.scatter(x, upward, c=states, s=area, edgecolors="white", linewidths=0.6, **style)
+
+
+def _add_legend(figure: "Figure", facies: Array, palette: Any, columns: int) -> None:
     from matplotlib.patches import Patch
 
-    count, cuts = len(image.facies), 1 + any(len(grid) > 1 for _, grid in panels)
-    palette = colormaps[
-        "cividis" if count <= 3 else "viridis" if count <= 6 else "turbo"
-    ].resampled(max(count, 2))
-    style = {"cmap": palette, "vmin": -0.5, "vmax": palette.N - 0.5}
-    columns, rows = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
-    figure.set_size_inches(3.4 * columns + 0.6, 3.3 * rows * (cuts + 1) / 2 + 0.5)
-    cells = figure.add_gridspec(
-        rows * cuts, columns, height_ratios=[2, 1][:cuts] * rows
-    )
-    for i, (title, grid) in enumerate(panels):
-        is_map = grid.dtype.kind == "f"
-        for axis in range(cuts):
-            axes, middle = (
-                figure.add_subplot(cells[i // columns * cuts + axis, i % columns]),
-                grid.shape[axis] // 2,
-            )
-            look = {"cmap": "magma", "vmin": 0, "vmax": 1} if is_map else style
-            picture = _show(axes, grid.take(middle, axis), look, "yz"[axis])
-            axes.set_title(
-                f"{title}, {'zy'[axis]} = {middle}" if cuts > 1 else title, fontsize=10
-            )
-            if i and (here := places[:, axis] == middle).any():
-                _mark(axes, places[here][:, [2, 1 - axis]], states[here], style)
-    if is_map:
-        figure.colorbar(picture, cax=axes.inset_axes((1.04, 0, 0.05, 1)))
     patches = [
-        Patch(color=palette(k), label=f"facies {code}")
-        for k, code in enumerate(image.facies[:_MOST_MAPS])
+        Patch(color=palette(state), label=f"facies {code}")
+        for state, code in enumerate(facies[:_MOST_MAPS])
     ]
     figure.legend(
-        handles=patches, loc="outside lower center", ncols=2 * columns, frameon=False
-    )
-
-
-def _show(axes: Any, section: Array, look: Mapping[str, Any], upward: str) -> Any:
-    axes.set(xlabel="x", ylabel=upward)
-    return axes.imshow(section, origin="lower", interpolation="nearest", **look)
-
-
-def _mark(axes: Any, points: Array, states: Array, style: Mapping[str, Any]) -> None:
-    axes.autoscale(False)
-    axes.scatter(
-        *points.T,
-        c=states,
-        s=min(22, 3000 / len(points)),
-        edgecolors="white",
-        linewidths=0.6,
-        **style,
+        handles=patches, loc="outside lower center", ncols=columns, frameon=False
     )

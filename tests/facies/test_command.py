@@ -67,11 +67,8 @@ def test_estimate(image):
 
 def test_simulate(image, tmp_path):
     shares = "--proportion=-1=0.25 --proportion 4=0.3 --proportion 9=0.45"
-    facts = json.loads(
-        run(
-            f"simulate image --data wells --shape 8,9 -n 2 --seed 3 {shares} -o out --json"
-        )
-    )
+    line = "simulate image --data wells --shape 8,9 -n 2 --seed 3 -o out --json"
+    facts = json.loads(run(f"{line} {shares}"))
     expected = facies.simulate(image, (8, 9), DATA, 2, 3, proportions=[0.25, 0.3, 0.45])
     np.testing.assert_array_equal(
         facies.read_grid("out", variable="realization_2")[0], expected[1]
