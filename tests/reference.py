@@ -77,7 +77,10 @@ def frequencies(rows, cards):
 
 
 def largest_z(rows, joint, cards, inflation=1.0):
-    """The largest error of a joint cell in standard errors; infinite if a row is impossible."""
+    """The largest error of a joint cell in standard errors.
+
+    It is infinite if a row is impossible.
+    """
     found = frequencies(rows, cards)
     if found[joint == 0].any():
         return np.inf
@@ -90,7 +93,10 @@ def largest_z(rows, joint, cards, inflation=1.0):
 def random_factors(
     rng, variables=5, count=5, zeros=0.0, most_states=3, most_arity=3, least_states=2
 ):
-    """Cyclic, disconnected and repeated scopes in any order. The state of all zeros is always possible."""
+    """Cyclic, disconnected and repeated scopes in any order.
+
+    The state of all zeros is always possible.
+    """
     cards = rng.integers(least_states, most_states + 1, variables)
     factors = []
     for _ in range(count):
@@ -119,7 +125,7 @@ def clustered_records(rng, rows, cards, classes=4, concentration=1.5):
 
 
 def aggregated(kb, family):
-    """JB 4.1 word for word: the family, then the other tables in the documented order."""
+    """JB 4.1 word for word: the family, then the others in the documented order."""
     factors = kb.factors
     cards = cards_of(factors)
     joint, seen = np.ones(list(cards.values())), set()

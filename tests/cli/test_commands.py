@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import kinteg_pgm as kp
 from kinteg_pgm.cli import main
 
 
@@ -118,6 +119,12 @@ def test_formulas_stay_text(kinteg):
             "--zeros does not apply",
         ),
         ("integrate ab.csv zero.csv -o old", "--zeros relax"),
+        ("check ab.csv --count n", "--count has 'n'"),
+        ("check ab.csv --rename Z=A", "--rename has 'Z'"),
+        ("check ab.csv --decimal x", "--decimal is 'x'"),
+        ("check ab.csv --encoding x", "--encoding is 'x'"),
+        ("check wide.csv", "pass it as --across"),
+        ("check gap.csv", "as --ignore"),
         ("integrate ab.csv -o ab.csv", "no .csv file"),
         ("integrate ab.csv --prior old -o old", "also an input"),
         ("sample ab.csv -o old", "no saved model"),
@@ -126,7 +133,20 @@ def test_formulas_stay_text(kinteg):
 def test_a_failure_is_one_line_and_leaves_the_output(kinteg, words, message):
     Path("old").write_text("kept")
     Path("zero.csv").write_text("A,count\nx,0\ny,9\n")
-    assert message in kinteg(words, status=1) and Path("old").read_text() == "kept"
+    Path("wide.csv").write_text("A,yes,no\nx,1,2\ny,3,4\n")
+    Path("gap.csv").write_text("A,B,count\nx,u,1\ny,,2\n")
+    assert message in kinteg(words, status=1)
+    assert Path("old").read_text() == "kept"
+
+
+def test_only_the_command_spells_options_as_flags(kinteg):
+    kinteg("check ab.csv --count n", status=1)
+    with pytest.raises(kp.InputError, match=r"^count has 'n'"):
+        kp.read_tables("ab.csv", count="n")
+
+
+def test_a_file_name_that_is_also_an_option_is_left_alone(kinteg):
+    assert "Cannot read state_names.csv" in kinteg("check state_names.csv", status=1)
 
 
 def test_belgium_by_the_command_alone(kinteg, data):

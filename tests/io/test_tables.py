@@ -13,7 +13,12 @@ from kinteg_pgm.io.tables import read_table_files, read_tables
 
 LONG = "area,age,count\nNord,young,1200\nNord,old,30.5\nSüd,young,45\nSüd,old,7\n"
 CROSS = "area\\age,young,old\nNord,1200,30.5\nSüd,45,7\n"
-TOTALS = "area\\age,young,old,Total\nNord,1200,30.5,1230.5\nSüd,45,7,52\nTotal,1245,37.5,1282.5\n"
+TOTALS = (
+    "area\\age,young,old,Total\n"
+    "Nord,1200,30.5,1230.5\n"
+    "Süd,45,7,52\n"
+    "Total,1245,37.5,1282.5\n"
+)
 CLEAN = {
     ("Nord", "young"): 1200,
     ("Nord", "old"): 30.5,
@@ -463,5 +468,8 @@ def test_damaged_workbooks_raise_only_our_errors(tmp_path):
 
 
 def test_reading_does_not_import_pgmpy(save):
-    script = "import sys, kinteg_pgm.io.tables as t; t.read_tables(sys.argv[1]); sys.exit('pgmpy' in sys.modules)"
+    script = (
+        "import sys, kinteg_pgm.io.tables as t; t.read_tables(sys.argv[1]); "
+        "sys.exit('pgmpy' in sys.modules)"
+    )
     subprocess.run([sys.executable, "-c", script, save(LONG)], check=True)
