@@ -22,7 +22,7 @@ class Transitions:
     probability of `facies[b]` three cells along x from `facies[a]`. It is NaN where
     the image has no cell at that lag from `facies[a]`.
 
-    Attributes
+    Parameters
     ----------
     image
         The training image, as checked.

@@ -24,7 +24,7 @@ _DEFAULT_SPACING = (1.0, 1.0, 1.0)
 class Geometry(NamedTuple):
     """Where a grid lies. Each part is in the order z, y, x.
 
-    Attributes
+    Parameters
     ----------
     shape
         The number of cells along each axis.
