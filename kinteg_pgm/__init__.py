@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-# Names are listed in __init__.pyi and imported on first use, which keeps the command quick.
+# The names in __init__.pyi are imported on first use, which keeps the command quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

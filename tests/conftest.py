@@ -14,7 +14,7 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of public data. Without it a test skips, unless KINTEG_REQUIRE_DATA is set."""
+    """Public data. Without it a test skips, unless KINTEG_REQUIRE_DATA is set."""
     if not DATA.is_dir():
         (pytest.fail if os.environ.get("KINTEG_REQUIRE_DATA") else pytest.skip)(
             f"no public data in {DATA}"

@@ -111,6 +111,16 @@ def random_factors(
     return factors
 
 
+def frustrated(rng, zeros):
+    """All pairs of four variables, drawn apart, which seldom have a joint."""
+    values = rng.gamma(0.4, size=(6, 3, 3)) + 0.001
+    values *= (rng.random(values.shape) > zeros / 2) | np.eye(3, dtype=bool)
+    return [
+        table(pair, each / each.sum())
+        for pair, each in zip(itertools.combinations(range(4), 2), values)
+    ]
+
+
 def clustered_records(rng, rows, cards, classes=4, concentration=1.5):
     """Records from a mixture of product distributions."""
     hidden = rng.integers(classes, size=rows)

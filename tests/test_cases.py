@@ -1,6 +1,7 @@
 """Small cases with known answers, of the kinds on which other tools go wrong."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
 from pgmpy.inference import VariableElimination
 
 import kinteg_pgm as kp
-from tests.reference import full_table, model_of, table
+from kinteg_pgm.inference import exact
+from tests.reference import clustered_records, full_table, model_of, table
 
 AB, BC = np.array([[30, 10], [20, 40]]), np.array([[5, 45], [40, 10]])
 CLASH = [
@@ -292,3 +294,62 @@ def test_the_barycenter_smooths_and_says_so():
         [0, 0.075, 0], abs=1e-12
     )
     assert not model.report.consistent
+
+
+@pytest.mark.parametrize("tiny", [1e-7, 1e-9, 1e-12, 1e-15])
+def test_a_tiny_cell_typed_to_escape_a_zero(tiny):
+    model = mre([table("A", [tiny, 1000]), table("A", [600, 600])])
+    assert full_table(model)[0] == pytest.approx(600 / 2200, abs=1e-9)
+    model = mre([table("AB", [[tiny, 3 * tiny], [400, 600]]), table("A", [600, 600])])
+    assert full_table(model)[0] == pytest.approx([150 / 2200, 450 / 2200], abs=1e-7)
+
+
+def test_one_count_in_a_thousand_million():
+    model = mre([table("A", [1, 999_999_999]), table("A", [5e8, 5e8])])
+    assert full_table(model)[0] == pytest.approx(0.25, abs=1e-9)
+
+
+@pytest.mark.parametrize("values", [[[10, 20], [20, 10]], [[5, 45], [45, 5]]])
+def test_zeros_that_no_table_shows(values):
+    model = mre([table(scope, values) for scope in ("AB", "BC", "AC", "CD")])
+    joint = model.query(list("ABC")).values
+    assert joint[0, 0, 0] == joint[1, 1, 1] == 0
+    with pytest.raises(kp.InfeasibleError, match="A=0, B=0, C=0 is impossible"):
+        model.query(["D"], {"A": 0, "B": 0, "C": 0})
+
+
+def test_a_knowledge_base_as_the_prior_is_its_own_model():
+    records = clustered_records(np.random.default_rng(0), 5000, [2] * 5, 2, 0.5)
+    prior = kp.KnowledgeBase.from_data(records)
+    model = mre([records[0].value_counts()], prior=prior)
+    for name, column in records.items():
+        assert model.table(name)[1] == pytest.approx(column.mean(), abs=2e-6)
+
+
+def test_a_prior_that_lacks_an_empty_state():
+    prior = labelled(["A"], [1, 3], "ab")
+    model = mre([labelled(["A"], [5, 5, 0], "abc")], prior=prior)
+    assert full_table(model).tolist() == pytest.approx([0.5, 0.5, 0])
+    with pytest.raises(kp.InputError, match=r"different states for 'A'.* 'c'"):
+        mre([labelled(["A"], [5, 5, 1], "abc")], prior=prior)
+
+
+def test_every_plan_obeys_the_memory_limit(monkeypatch):
+    sizes = []
+    run = exact.run
+
+    def watched(plan, *arguments, **options):
+        sizes.append(plan.bytes)
+        return run(plan, *arguments, **options)
+
+    monkeypatch.setattr(exact, "run", watched)
+    rng = np.random.default_rng(0)
+    ladder = [(v, v + step) for v in range(150) for step in (1, 2)]
+    factors = [table(s, rng.dirichlet(np.full(9, 0.6)).reshape(3, 3)) for s in ladder]
+    tracemalloc.start()
+    try:
+        model = mre(factors, memory_limit=8e6)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert model.report.converged and max(sizes) <= 8e6 and peak < 5e7

@@ -1,4 +1,4 @@
-"""Every Python snippet, every `kinteg` line and every example runs, top to bottom in an empty folder."""
+"""Every snippet, `kinteg` line and example runs, top to bottom in an empty folder."""
 
 import re
 import runpy

@@ -136,6 +136,11 @@ class Layout:
         """Each table divided by its sum."""
         return flat / self.per_cell(self.per_table(flat))
 
+    def cells_of(self, other: "Layout") -> Array:
+        """For each cell of `other`, the same cell of the table here with its scope."""
+        starts = self.offsets[[self.place[scope] for scope in other.scopes]]
+        return np.arange(other.size) + other.per_cell(starts - other.offsets[:-1])
+
     def project(self, tables: ArrayLike, other: "Layout", subsets: ArrayLike) -> Array:
         """The index by which `tables[i]` sums to `other`'s table `subsets[i]`.
 

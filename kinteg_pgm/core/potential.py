@@ -40,14 +40,19 @@ class Potential:
         for scope, table in tables:
             merged[scope] = merged[scope] + table if scope in merged else table
         constant += float(merged.pop((), 0.0))
-        singles = [(v,) for v in range(len(cards))]
-        joints = sorted(scope for scope in merged if len(scope) > 1)
-        layout = Layout(cards, singles + joints)
+        layout = cls.layout_for(cards, merged)
         parts = [
             merged[scope].ravel() if scope in merged else np.zeros(cards[scope[0]])
             for scope in layout.scopes
         ]
         return cls(layout, np.concatenate(parts, dtype=np.float64), constant)
+
+    @staticmethod
+    def layout_for(cards: Sequence[int], scopes: Iterable[Scope]) -> Layout:
+        """The layout of a potential that has tables over some scopes."""
+        singles = [(v,) for v in range(len(cards))]
+        joints = sorted({scope for scope in scopes if len(scope) > 1})
+        return Layout(cards, singles + joints)
 
     @classmethod
     def from_flat(cls, layout: Layout, values: Array) -> "Potential":
@@ -119,7 +124,7 @@ class Potential:
 def log(values: Array) -> Array:
     """The logarithm, with -inf for a zero and no warning."""
     with np.errstate(divide="ignore"):
-        return np.log(values)
+        return np.log(values, dtype=np.float64)
 
 
 def _moebius_terms(

@@ -81,3 +81,50 @@ JUMP_PER_VARIABLE = 2e-9
 
 JUMP_PER_COMPONENT = 6e-8
 """Choosing a component and summing over the components, for each of them."""
+
+# Fitting
+
+FIT_STEP = 6e-5
+"""One step of the solver, apart from its pass."""
+
+COVARIANCE_PER_PASS = 1e-5
+"""Conditioning on one cell and storing its row, apart from the pass."""
+
+COVARIANCE_PER_PAIR = 6e-10
+"""Adding one state's weight for one pair of tables."""
+
+COVARIANCE_PER_DRAW = 2e-6
+"""Drawing a state and finding its weight."""
+
+DENSE_FACTORISATION = 1e-4
+"""Setting up a dense Cholesky factorisation, however small."""
+
+DENSE_PER_ENTRY = 5e-9
+"""Filling and copying a dense matrix, for each entry."""
+
+DENSE_PER_MULTIPLICATION = 3e-11
+"""The factorisation itself."""
+
+MOMENTS_PER_CLIQUE_CELL = 1e-8
+"""A pass with a table for every two parts of a clique, for each cell of the clique."""
+
+SPARSE_FACTORISATION = 2e-4
+"""Setting up a sparse factorisation whose pattern is known."""
+
+SPARSE_PER_ENTRY = 1e-8
+"""Filling a sparse matrix, for each term of an entry."""
+
+SPARSE_PER_MULTIPLICATION = 5e-10
+"""The factorisation itself."""
+
+STOCHASTIC_PER_TALLY = 1e-9
+"""Counting one chain's state in one table."""
+
+STOCHASTIC_PER_CELL = 1.5e-7
+"""Taking a stochastic step and handing it to the chains, for each cell."""
+
+
+def dense_factorisation(size: int) -> float:
+    """Factorising a dense matrix with so many rows."""
+    entries = size**2 * DENSE_PER_ENTRY
+    return DENSE_FACTORISATION + entries + size**3 / 6 * DENSE_PER_MULTIPLICATION

@@ -1,4 +1,4 @@
-"""The sets of variables that tables share, found without comparing every table with every other."""
+"""The sets of variables that tables share, found without comparing all pairs."""
 
 from collections import defaultdict
 from functools import cached_property
@@ -10,25 +10,22 @@ from .runtime import building
 
 
 class Regions:
-    """Every intersection of two or more scopes, smallest first, with the tables that hold it.
+    """Every intersection of two or more scopes, smallest first.
 
-    A link joins a table to one of its regions. `links` lays out a copy of the region for each link, so that
-    it can hold that table's margin.
+    A link joins a table to one of its regions. `links` lays out a copy of the region
+    for each link, so that it can hold that table's margin.
     """
 
     @building()
     def __init__(self, tables: Layout) -> None:
         self.tables = tables
         holders = _shared_sets(tables)
-        self.layout = Layout(
-            tables.cards, sorted(holders, key=lambda scope: (len(scope), scope))
-        )
-        self.table_of_link = np.array(
-            [j for scope in self.layout.scopes for j in holders[scope]], np.int64
-        )
-        self.region_of_link = np.repeat(
-            np.arange(len(holders)), [len(holders[s]) for s in self.layout.scopes]
-        )
+        scopes = sorted(holders, key=lambda scope: (len(scope), scope))
+        self.layout = Layout(tables.cards, scopes)
+        linked = [j for scope in scopes for j in holders[scope]]
+        self.table_of_link = np.array(linked, np.int64)
+        counts = [len(holders[scope]) for scope in scopes]
+        self.region_of_link = np.repeat(np.arange(len(scopes)), counts)
         self.is_first_link = np.diff(self.region_of_link, prepend=-1) > 0
 
     @cached_property
@@ -63,15 +60,11 @@ class Regions:
         """The tables' margins, laid out as `links`."""
         return np.bincount(self.cells[1], flat[self.cells[0]], self.links.size)
 
-    def disagreement(self, flat: np.ndarray) -> np.ndarray:
-        """How far each margin is from the first on its region."""
-        margins = self.margins(flat)
-        return margins - margins[self.first_cells]
-
 
 def _shared_sets(tables: Layout) -> dict[Scope, list[int]]:
-    """Grow each shared set by one variable at a time, and close it: add all that its holders have in common."""
-    scopes, found = tables.scopes, {}
+    """Grow each shared set by one variable, and add all that its holders then share."""
+    scopes = tables.scopes
+    found = {}
     waiting = [holders for holders in tables.tables_of if len(holders) > 1]
     while waiting:
         holders = waiting.pop()

@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -20,11 +20,14 @@ Result = TypeVar("Result")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 _worker = threading.local()
+_blas_lock = threading.Lock()
+_blas_limits: list[int] = []  # of the calls that are running
+_blas_usual: list[int] = []  # each library's own setting
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile with Numba, without the GIL, and keep the machine code on disk where that is possible."""
-    # Not full fastmath, which assumes that there are no infinities: a zero is -inf here.
+    """Compile with Numba, without the GIL, and keep the code on disk if possible."""
+    # Full fastmath assumes that there are no infinities, and a zero is -inf here.
     options |= {
         "nogil": True,
         "error_model": "numpy",
@@ -37,7 +40,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def bare_kernel(function: Callable[..., Any]) -> Any:
-    """A kernel that allocates nothing. It counts no references, so slices cost nothing in inner loops."""
+    """A kernel that allocates nothing and counts no references, so slices are free."""
     return kernel(function, _nrt=False)
 
 
@@ -55,7 +58,7 @@ def subroutine(function: Callable[..., Any]) -> Any:
 
 @contextmanager
 def building() -> Iterator[None]:
-    """Pause the cycle collector while many small objects are made, which it would scan again and again in vain."""
+    """Pause the cycle collector, which would scan many new objects again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -78,28 +81,25 @@ def generator(seed: Seed) -> np.random.Generator:
 def on_threads(
     task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1
 ) -> list[Result]:
-    """Map over this process's threads. A call costs microseconds, where joblib's costs milliseconds."""
-    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
-        raise InputError(
-            f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for all cores."
-        )
-    if (
-        len(items) < 2
-        or (threads := _thread_count(n_jobs)) == 1
-        or getattr(_worker, "busy", False)
-    ):
+    """Map over this process's threads, which starts far quicker than joblib does."""
+    _check_jobs(n_jobs)
+    if len(items) < 2 or _is_worker() or _thread_count(n_jobs) == 1:
         return [task(item) for item in items]
+    threads = _thread_count(n_jobs)
     return list(_pool(threads, os.getpid()).map(task, items))
 
 
 def on_workers(
     task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1
 ) -> list[Result]:
-    """Map over the backend of `joblib.parallel_config`, or else threads. Tasks must return their effects."""
+    """Map over the backend of `joblib.parallel_config`, or else over threads.
+
+    Tasks must return their effects, since they may run in another process.
+    """
     import joblib
 
     backend, _ = joblib.parallel.get_active_backend(prefer="threads")
-    if getattr(backend, "uses_threads", False) or getattr(_worker, "busy", False):
+    if getattr(backend, "uses_threads", False) or _is_worker():
         return on_threads(task, items, n_jobs)
     return list(
         joblib.Parallel(n_jobs=n_jobs)(
@@ -108,14 +108,48 @@ def on_workers(
     )
 
 
+def blas_threads(n_jobs: int) -> AbstractContextManager:
+    """Within this, BLAS uses at most so many threads. With -1 it is left alone."""
+    return nullcontext() if n_jobs == -1 else _blas_limit(_thread_count(n_jobs))
+
+
+@contextmanager
+def _blas_limit(threads: int) -> Iterator[None]:
+    """BLAS has one setting for the process, so the least of all limits holds."""
+    with _blas_lock:
+        if not _blas_limits:
+            _blas_usual[:] = [library.num_threads for library in _blas_libraries()]
+        _blas_limits.append(threads)
+        _set_blas_threads()
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.remove(threads)
+            _set_blas_threads()
+
+
+def _set_blas_threads() -> None:
+    for library, usual in zip(_blas_libraries(), _blas_usual):
+        library.set_num_threads(min([usual, *_blas_limits]))
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    """Finding them takes milliseconds. NumPy's, which we use, is loaded by now."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
 def progress(
     description: str, show: bool, total: float | None = None, unit: str = "it"
 ) -> Any:
-    """A bar on standard error that appears once a run has taken two seconds, in a terminal or a notebook."""
+    """A bar that appears after two seconds, in a terminal or a notebook."""
     watched = "ipykernel" in sys.modules or (
         sys.stderr is not None and sys.stderr.isatty()
     )
-    if not show or not watched or getattr(_worker, "busy", False):
+    if not show or not watched or _is_worker():
         return _NoBar()
     from tqdm import tqdm
 
@@ -139,7 +173,20 @@ class _NoBar(nullcontext):
         pass
 
 
+def _is_worker() -> bool:
+    """Whether this thread's neighbours already fill the other cores."""
+    return getattr(_worker, "busy", False)
+
+
+def _check_jobs(n_jobs: int) -> None:
+    if not isinstance(n_jobs, int | np.integer) or n_jobs == 0:
+        raise InputError(
+            f"n_jobs is {n_jobs!r}; give a number of threads, or -1 for all cores."
+        )
+
+
 def _thread_count(n_jobs: int) -> int:
+    _check_jobs(n_jobs)
     return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
 
 

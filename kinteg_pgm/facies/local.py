@@ -6,10 +6,9 @@ It comes from the joint of least relative entropy with the tables of all their p
 import math
 from collections.abc import Callable
 from itertools import combinations
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ..core.errors import (
     ConvergenceError,
@@ -20,10 +19,12 @@ from ..core.errors import (
     option,
 )
 from ..core.layout import Layout
-from ..core.runtime import progress
+from ..core.runtime import blas_threads, progress
+from ..fitting.budget import Budget
+from ..fitting.losses import exactly
+from ..fitting.oracles import ExactOracle, LogLinear
+from ..fitting.projection import project
 from ..inference import exact
-from ..integration.entropy.problem import Budget, Family, Targets
-from ..integration.entropy.projection import project
 from .grids import Image, distinct_rows
 from .lags import count_pairs, table_cells
 
@@ -86,7 +87,7 @@ class LocalModels:
         self._tol = float(tol)
         self._own = image.proportions
         self._target = image.target_proportions(proportions)
-        self._families: dict[int, Family] = {}
+        self._oracles: dict[int, ExactOracle | None] = {}
         if neighbours is None:
             self.neighbours = self._usual_neighbours()
         else:
@@ -109,12 +110,13 @@ class LocalModels:
         factors[neighbours == 0, 0] = self._target
         # The products are small, and their sums must not depend on the number of cores.
         with (
-            threadpool_limits(1),
+            blas_threads(1),
             progress("Fitting", show_progress, len(factors), " configurations") as bar,
         ):
             for count in np.unique(neighbours[neighbours > 0]).tolist():
                 rows = np.flatnonzero(neighbours == count)
-                step = max(1, _CELLS_AT_ONCE // self._family(count).tables.size)
+                cells = math.comb(count + 1, 2) * len(self._own) ** 2
+                step = max(1, _CELLS_AT_ONCE // cells)
                 for first in range(0, len(rows), step):
                     batch = rows[first : first + step]
                     offsets = configurations[batch, :count]
@@ -163,18 +165,12 @@ class LocalModels:
                 "Raise it."
             )
         count = configurations.shape[1]
-        family = self._family(count)
+        oracle = cast(ExactOracle, self._oracle(count))
         tables = self.pair_tables(configurations, attempt)
         factors = np.empty_like(tables[:, :count])
         for i, given in enumerate(tables.reshape(len(tables), -1)):
-            fit = project(
-                family,
-                Targets(given, given > 0),
-                self._tol,
-                Budget(_STEPS, np.inf),
-                "lbfgs",
-            )
-            if fit.converged:
+            fit = project(oracle, exactly(given, given > 0), self._tol, Budget(_STEPS))
+            if fit.error <= self._tol:
                 logs = fit.theta.reshape(tables.shape[1:])[:count].swapaxes(1, 2)
                 factors[i] = np.exp(logs - logs.max(axis=2, keepdims=True))
                 tick(1)
@@ -183,28 +179,27 @@ class LocalModels:
                 factors[i] = self._fit_batch(alone, tick, attempt + 1)[0]
         return factors
 
-    def _family(self, count: int) -> Family:
-        if count not in self._families:
-            family = Family(
-                Layout(
-                    [len(self._own)] * (count + 1), combinations(range(count + 1), 2)
-                )
-            )
-            family.plan = exact.plan(family.layout, _SLOWEST_PASS, quick=True)
-            self._families[count] = family
-        return self._families[count]
+    def _oracle(self, count: int) -> ExactOracle | None:
+        """For all pairs among the centre and so many neighbours, if affordable."""
+        if count not in self._oracles:
+            pairs = combinations(range(count + 1), 2)
+            tables = Layout([len(self._own)] * (count + 1), pairs)
+            plan = exact.plan(tables, _SLOWEST_PASS, quick=True)
+            model = LogLinear(tables, layout=tables)
+            self._oracles[count] = ExactOracle(model, plan) if plan else None
+        return self._oracles[count]
 
     def _usual_neighbours(self) -> int:
         for count in range(_USUAL_NEIGHBOURS, _FEWEST_USUAL_NEIGHBOURS, -1):
-            plan = self._family(count).plan
-            if plan and plan.seconds <= _QUICK_PASS:
+            oracle = self._oracle(count)
+            if oracle and oracle.plan.seconds <= _QUICK_PASS:
                 return count
         return _FEWEST_USUAL_NEIGHBOURS
 
     def _checked_neighbours(self, neighbours: int) -> int:
         count = check_count(option("neighbours"), neighbours, 1)
         most = min(count, _MOST_NEIGHBOURS)
-        while not self._family(most).plan:
+        while not self._oracle(most):
             most -= 1
         if count > most:
             raise TooLargeError(

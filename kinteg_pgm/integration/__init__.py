@@ -1,1 +1,1 @@
-"""The two ways from a knowledge base to a model: barycenter and minimum relative entropy."""
+"""From a knowledge base to a model: the barycenter and minimum relative entropy."""

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from ..core.errors import InputError, check_count, quoted
-from ..core.runtime import Seed, generator, on_workers, progress
+from ..core.runtime import Seed, blas_threads, generator, on_workers, progress
 from ..knowledge.base import KnowledgeBase, check_knowledge_base
 from ..knowledge.domain import Label
 from ..knowledge.tally import count, smoothed
@@ -223,7 +222,7 @@ def _in_parallel(
     """The answer for each seed. The refits fill the cores, so BLAS gets one."""
     found: list[Array] = []
     bar = progress("Refitting", show_progress, len(seeds), " refits")
-    with threadpool_limits(1), bar:
+    with blas_threads(1), bar:
         for tasks in _batches(_batches(seeds, _REFITS_PER_TASK), _TASKS_AT_ONCE):
             for answers in on_workers(refits, tasks, n_jobs):
                 found += answers

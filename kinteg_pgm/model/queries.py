@@ -17,7 +17,7 @@ from ..core.errors import (
     quoted,
 )
 from ..core.potential import Evidence, Potential
-from ..core.runtime import Seed
+from ..core.runtime import Seed, blas_threads
 from ..core.zeros import Zeros
 from ..inference.engines import Engine
 from ..inference.mcmc import Record
@@ -170,9 +170,10 @@ def ask(
 
 @contextmanager
 def labelled_errors(source: Queryable, observed: Evidence) -> Iterator[None]:
-    """Put labels on the errors of the engines, which know only integers."""
+    """Ask the engines within `n_jobs`, and put labels on their errors."""
     try:
-        yield
+        with blas_threads(source.n_jobs):
+            yield
     except InfeasibleError:
         raise impossible(source.domain, observed, source.kb, source.potential) from None
     except ConvergenceError as error:

@@ -68,7 +68,7 @@ def test_tables_without_a_joint_are_smoothed_until_they_have_one(monkeypatch):
     found = facies.estimate(
         halves, [(0, 0)], {(0, 1): 0, (0, 5): 0, (0, 10): 1, (0, -10): 1}
     )
-    assert not fits[0].converged and fits[-1].converged and found.iloc[0, 0] > 0.8
+    assert fits[0].error > local.TOLERANCE >= fits[-1].error and found.iloc[0, 0] > 0.8
 
 
 def test_maps_match_places_whatever_the_order_of_the_data(image):

@@ -10,11 +10,11 @@ from pgmpy.readwrite import BIFReader
 from scipy.special import rel_entr
 
 import kinteg_pgm as kp
-from kinteg_pgm.integration.entropy import clusters, curvature, fit, reconcile
 from tests import reference
 from tests.reference import (
     clustered_records,
     convex_compromise,
+    frustrated,
     full_table,
     joint_of,
     margin,
@@ -58,15 +58,6 @@ def test_consistent_tables_with_a_prior(solver, seed):
     assert model.report.consistent and model.report.history["error"].iloc[-1] <= 1e-6
 
 
-def frustrated(rng, zeros):
-    values = rng.gamma(0.4, size=(6, 3, 3)) + 0.001
-    values *= (rng.random(values.shape) > zeros / 2) | np.eye(3, dtype=bool)
-    return [
-        table(pair, each / each.sum())
-        for pair, each in zip(itertools.combinations(range(4), 2), values)
-    ]
-
-
 def check_compromise(factors, weights, zeros, **options):
     kb = kp.KnowledgeBase(factors, weights)
     joint, names = reference.weights_of(factors), reference.cards_of(factors)
@@ -84,12 +75,7 @@ def check_compromise(factors, weights, zeros, **options):
 
 
 @pytest.mark.parametrize("seed", range(48))
-@pytest.mark.parametrize("large", [False, True])
-def test_conflicts_against_a_convex_solver(monkeypatch, seed, large):
-    if (
-        large
-    ):  # as if Hessians cost too much, so that tables are reconciled on a junction tree
-        monkeypatch.setattr(fit, "_HESSIAN_SECONDS", 0)
+def test_conflicts_against_a_convex_solver(seed):
     rng, share = np.random.default_rng(seed), [0, 0.15, 0.3][seed % 3]
     factors = (
         frustrated(rng, share) if seed % 8 < 4 else random_factors(rng, 4, 5, share)
@@ -100,27 +86,6 @@ def test_conflicts_against_a_convex_solver(monkeypatch, seed, large):
         else rng.uniform(1, 5, len(factors))
     )
     check_compromise(factors, weights, ["keep", "relax"][seed % 2])
-
-
-@pytest.mark.parametrize(("seed", "zeros"), [(0, "keep"), (1, "keep"), (2, "relax")])
-def test_conflicts_with_too_many_cells_for_a_hessian(monkeypatch, seed, zeros):
-    monkeypatch.setattr(curvature, "MOST_DENSE_CELLS", 0)
-    monkeypatch.setattr(clusters, "_CLIQUE_CELLS", 0)
-    rng = np.random.default_rng(seed)
-    check_compromise(
-        frustrated(rng, 0.2 * (zeros == "relax")), rng.uniform(1, 5, 6), zeros
-    )
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_conflicts_on_sparse_matrices(monkeypatch, seed):
-    monkeypatch.setattr(reconcile, "_DENSE_WORK", 0)
-    rng = np.random.default_rng(seed)
-    check_compromise(
-        random_factors(rng, 4, 6, 0.2),
-        1e6 ** rng.integers(2, size=6),
-        ["keep", "relax"][seed % 2],
-    )
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 1e3, 1e6, 1e9]))
@@ -149,7 +114,6 @@ def test_every_form_of_prior():
         reference.network(factors),
         model_of(factors),
         table("ABZ", prior),
-        kp.KnowledgeBase(factors),
     ):
         assert full_table(kp.min_relative_entropy(kb, form)) == pytest.approx(
             expected, abs=1e-6

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...core.errors import InfeasibleError, TooLargeError
-from ...core.layout import Scope
+from ...core.layout import Layout, Scope
 from ...core.potential import Evidence, Potential, log
 from ...core.prices import PLANNING_PER_TABLE
 from .. import exact
@@ -36,6 +36,11 @@ class ExactEngine:
         self.potential = potential
         self.memory_limit = memory_limit
         self._plans: dict[tuple, AnyPlan | None] = {}
+        self._trees: dict[Layout, exact.Plan | None] = {}
+
+    def adopt(self, layout: Layout, tree: exact.Plan | None) -> None:
+        """Take over what `exact.plan` gave for a layout, within the usual limits."""
+        self._trees[layout] = tree
 
     @property
     def plan(self) -> AnyPlan | None:
@@ -178,7 +183,10 @@ class ExactEngine:
     def _new_plan(self, given: Potential, extra: tuple[Scope, ...]) -> AnyPlan | None:
         """A junction tree of `given`, or an enumeration of the whole potential."""
         layout = given.layout.extended(extra)
-        tree = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
+        if layout in self._trees:
+            tree = self._trees[layout]
+        else:
+            tree = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
         found = self._enumeration(tree) if tree else self._unrivalled_enumeration
         if found is None:
             return tree

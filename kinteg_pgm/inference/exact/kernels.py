@@ -236,6 +236,26 @@ def log_outer(sums: Array, left: Array, right: Array, out: Array) -> None:
 
 
 @bare_kernel
+def add_columns(left: Array, a: Array, right: Array, b: Array, out: Array) -> None:
+    """Set `out` to `left[:, a] + right[:, b]`."""
+    for c in range(len(out)):
+        row = out[c]
+        left_row = left[c]
+        right_row = right[c]
+        for k in range(len(row)):
+            row[k] = left_row[np.uint64(a[k])] + right_row[np.uint64(b[k])]
+
+
+@bare_kernel
+def scatter_columns(shares: Array, mass: Array, columns: Array, out: Array) -> None:
+    """Add `shares * mass` to `out[:, columns]`, where columns may repeat."""
+    for c in range(len(out)):
+        row = out[c]
+        for k in range(len(columns)):
+            row[np.uint64(columns[k])] += shares[c, k] * mass[k]
+
+
+@bare_kernel
 def max_product(left: Array, right: Array, out: Array) -> None:
     """Raise `out[a, b]` to the largest `left[c, a] + right[c, b]`."""
     for c in range(len(right)):

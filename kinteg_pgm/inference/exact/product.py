@@ -2,18 +2,23 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
+from ...core.runtime import blas_threads
 from . import kernels
 
 Array = np.ndarray
 
 _TINY = 1e-200  # a sum this small may have lost terms to underflow
-_CELLS_AT_ONCE = 2**18  # of conditionals that are formed in full, to stay in cache
+_CELLS_AT_ONCE = 2**16  # of conditionals that are formed in full, to stay in cache
 _LEAST_COLUMNS_AT_ONCE = 16  # so that the loops over them still fill their vectors
 _SUMS_AT_ONCE = 10**9  # of a max-product; then Ctrl-C gets its turn
+# Multiplications that outlast a slice of the scheduler. BLAS's threads spin while they
+# wait for each other, so on a busy machine they make short products many times dearer.
+_WORTH_THREADS = 2 * 10**8
 
 
 class Product(NamedTuple):
@@ -45,7 +50,8 @@ class ProductPass:
         if maximise:
             self._max_product()
         else:
-            self._sum_product()
+            with self._blas_threads():
+                self._sum_product()
 
     def backward(self) -> None:
         """Given the message's marginal, leave the two factors with theirs."""
@@ -54,9 +60,10 @@ class ProductPass:
         self._message[a, b] = 0
         ratios = np.maximum(self._sums, _TINY, out=self._sums)
         np.divide(self._message, ratios, out=ratios)
-        left = self._right_shares @ ratios.T
+        with self._blas_threads():
+            left = self._right_shares @ ratios.T
+            right = self._left_shares @ ratios
         left *= self._left_shares
-        right = self._left_shares @ ratios
         right *= self._right_shares
 
         has_mass = mass > 0
@@ -64,9 +71,8 @@ class ProductPass:
         b = b[has_mass]
         mass = mass[has_mass]
         for part, shares, _ in self._conditionals(a, b):
-            joint = (shares * mass[part]).T
-            np.add.at(left.T, a[part], joint)
-            np.add.at(right.T, b[part], joint)
+            kernels.scatter_columns(shares, mass[part], a[part], left)
+            kernels.scatter_columns(shares, mass[part], b[part], right)
         self._left[:] = left
         self._right[:] = right
 
@@ -83,6 +89,10 @@ class ProductPass:
             uniforms = rng.random(count)
             kernels.pick(sums, states, count, np.arange(count), uniforms, c[part])
         rows[c_block] = np.unravel_index(c, c_shape)
+
+    def _blas_threads(self) -> AbstractContextManager:
+        multiplications = len(self._left) * self._message.size
+        return blas_threads(1 if multiplications < _WORTH_THREADS else -1)
 
     def _max_product(self) -> None:
         self._message[:] = -np.inf
@@ -115,7 +125,7 @@ class ProductPass:
         if not doubtful.any():
             return nowhere
         terms = in_left.T.astype(np.float32) @ in_right.astype(np.float32)
-        return np.nonzero(doubtful & (terms > 0))
+        return np.divmod(np.flatnonzero(doubtful & (terms > 0)), doubtful.shape[1])
 
     def _conditionals(self, a: Array, b: Array) -> Iterator[tuple[slice, Array, Array]]:
         """Some cells of the message, worked out from logarithms, a part at a time.
@@ -125,7 +135,8 @@ class ProductPass:
         at_once = max(_LEAST_COLUMNS_AT_ONCE, _CELLS_AT_ONCE // len(self._left))
         for first in range(0, len(a), at_once):
             part = slice(first, first + at_once)
-            table = self._left.take(a[part], 1) + self._right.take(b[part], 1)
+            table = np.empty((len(self._left), len(a[part])))
+            kernels.add_columns(self._left, a[part], self._right, b[part], table)
             shares, logs = _normalise_columns(table, self._maximise)
             yield part, shares, logs
 

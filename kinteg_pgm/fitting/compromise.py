@@ -1,0 +1,222 @@
+"""The least loss over all joint distributions, by the proximal point method.
+
+Each stage minimises `strength * loss + KL(P || the last stage's P)`, whose dual is
+smooth and convex. The stages stay in the prior's exponential family, so their limit is
+also the closest to the prior among the distributions of least loss.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .descent import Dual, Point, minimise
+from .linear import conjugate_gradients
+from .losses import Conjugate, Loss, miss
+from .oracles import ExactOracle
+
+Array = np.ndarray
+
+# A cell's pull is the strength times its share of the largest weight. Its target gives
+# way by about one over its pull.
+_FIRST_STRENGTH = 30.0  # soft enough to be solved from the first guess
+_FIRM_PULL = 1e4  # the stage before then had 100 or more, and left 1% to mend
+_SETTLED_PULL = 1e7  # weaker cells cannot move these by a tenth of 1e-6
+_LARGEST = 1e9  # strength or multiplier: log-probabilities lose as many digits
+_MOST_STAGES = 100  # about eight are usual
+_PATIENCE = 200  # steps within a stage that do not halve the error
+
+# The strength grows faster after a stage that needed few Hessians.
+_USUAL_GROWTH = 4.0
+_LEAST_GROWTH = 1.1
+_MOST_GROWTH = 100.0
+_HARD_STAGE = 3  # Hessians
+
+_INEXACTNESS = 0.03  # of the change that a stage is expected to make
+_PROBE = 1e-4  # a step in theta that is linear, and well above rounding
+_PUSH = 1e-2  # the same, where theta is at its largest
+_PREDICTOR_STEPS = 8  # of conjugate gradients; an exact Hessian needs one
+_TO_POLE = 0.9
+_LIMP = 1e6  # the softness of a cell that yields to any other
+_DEAD = 1e-9  # of the rarest filled cell; the end checks that such zeros stayed dead
+
+
+class Compromise(NamedTuple):
+    """The last stage, and the cells whose optimum it has; None if it failed."""
+
+    point: Point
+    settled: Array | None
+
+
+class _Stage(NamedTuple):
+    """A solved stage, and how it changed the multipliers and the marginals."""
+
+    point: Point
+    strength: float
+    shift: Array
+    log_partition_change: float = 0.0
+    change: float = 1.0
+
+    @property
+    def room(self) -> float:
+        """How much stronger a stage can be before floats fail."""
+        multipliers = self.shift[self.point.conjugate.targets > 0]
+        return _LARGEST / max(self.strength, np.abs(multipliers).max(initial=0))
+
+
+def compromise(
+    dual: Dual, loss: Loss, theta: Array, tol: float, drop_dead: bool = True
+) -> Compromise:
+    """Solve ever stronger stages, from multipliers that are 0 in unfilled cells."""
+    whole = dual
+    start = _first_start(dual, loss, theta)
+    centre = dual.at(theta, start.conjugate)
+    stage = _Stage(centre, _FIRST_STRENGTH, np.zeros(len(theta)))
+    growth = 1.0
+    for count in range(_MOST_STAGES):
+        is_last = growth >= stage.room
+        expected = min(stage.change, 1) / max(growth, _USUAL_GROWTH)
+        aim = tol / 10 if is_last else max(tol / 10, _INEXACTNESS * expected)
+        hessians = dual.preconditioner.measurements
+        point, _ = minimise(dual, start, aim, _PATIENCE)
+        hessians = dual.preconditioner.measurements - hessians
+        if point.error <= max(aim, tol):
+            stage = _next_stage(dual, stage, point, growth)
+            if is_last or max(stage.change, point.error) <= tol:
+                if _has_revived(whole, dual, point, tol):
+                    return compromise(whole, loss, theta, tol, drop_dead=False)
+                if is_last:
+                    return Compromise(point, _settled(dual, point))
+                if _is_optimal(whole.oracle, stage, tol):
+                    return Compromise(point, dual.moving)
+            growth = _next_growth(growth, hessians)
+            if drop_dead:
+                dual = _without_dead_cells(dual, point)
+        elif count and growth > _LEAST_GROWTH and dual.budget.left:
+            growth = growth**0.5
+        else:
+            break
+        growth = min(growth, max(stage.room, 1))
+        start = _predicted(dual, stage, growth)
+    return Compromise(point, None)
+
+
+def _first_start(dual: Dual, loss: Loss, theta: Array) -> Point:
+    """A cell with a target of 0 has no multiplier to find: it just pays its pull."""
+    weights = np.where(loss.allowed & ~loss.hard, loss.weights, 0)
+    pulled = dual.moving & ~loss.hard
+    pulls = _FIRST_STRENGTH * weights / (weights[pulled].max(initial=0) or 1)
+    softness = np.divide(1, pulls, out=np.zeros(len(pulls)), where=pulled)
+    start = dual.at(theta - pulls * ~dual.moving, Conjugate(loss.targets, softness))
+    dual.measure(start)
+    return start
+
+
+def _next_stage(dual: Dual, last: _Stage, point: Point, growth: float) -> _Stage:
+    before = last.point
+    shift = np.zeros(len(point.theta))
+    np.subtract(point.theta, before.theta, out=shift, where=point.theta > -np.inf)
+    relative = miss(before.marginals, point.marginals, dual.moving).error
+    absolute = np.abs(point.marginals - before.marginals).max()
+    return _Stage(
+        point,
+        last.strength * growth,
+        shift,
+        point.log_partition - before.log_partition,
+        max(relative, absolute),
+    )
+
+
+def _is_optimal(oracle: ExactOracle, stage: _Stage, tol: float) -> bool:
+    """Whether stages that have stopped did so because nothing is left to gain.
+
+    A state too rare to show in the marginals may still be one that lowers the loss. It
+    then gains on the others in every stage, in step with the strength.
+    """
+    softest = _softness(stage.point).max()
+    if softest >= 1:
+        return False
+    rise = oracle.largest_change(stage.point.theta, stage.shift)
+    return bool((rise - stage.log_partition_change) * softest <= 10 * tol)
+
+
+def _settled(dual: Dual, point: Point) -> Array:
+    """At the greatest strength: all cells, unless the weak ones have any freedom."""
+    softness = _softness(point)
+    weak = softness * _FIRM_PULL > 1
+    if not weak.any() or _response(dual, point, weak) * _FIRM_PULL < 1:
+        return dual.moving
+    return dual.moving & (softness * _SETTLED_PULL <= 1)
+
+
+def _response(dual: Dual, point: Point, cells: Array) -> float:
+    """How far marginals move for a random push on some cells, if the rest resist."""
+    push = np.random.default_rng(0).normal(size=len(cells)) * cells
+    softness = np.where(cells, _LIMP, _softness(point))
+    limp = point._replace(conjugate=Conjugate(point.conjugate.targets, softness))
+    dual.measure(limp)
+    inverse = dual.preconditioner.inverse(point.marginals, point.marginals)
+    step = inverse(dual.curvature(limp) * push)
+    pushed = dual.at(point.theta + _PUSH * step, point.conjugate).marginals
+    return miss(pushed, point.marginals, dual.moving).error / _PUSH
+
+
+def _softness(point: Point) -> Array:
+    assert point.conjugate.softness is not None
+    return point.conjugate.softness
+
+
+def _next_growth(growth: float, hessians: int) -> float:
+    if hessians > _HARD_STAGE:
+        return max(growth / 2, _USUAL_GROWTH)
+    return min(max(growth, _USUAL_GROWTH) * (3 if hessians == 0 else 1.5), _MOST_GROWTH)
+
+
+def _without_dead_cells(dual: Dual, point: Point) -> Dual:
+    """Passes may skip the zeros that have died out, which often leaves few states."""
+    rarest = point.marginals[dual.moving].min()
+    return dual.restricted(dual.moving | (point.marginals > _DEAD * rarest))
+
+
+def _has_revived(whole: Dual, dual: Dual, point: Point, tol: float) -> bool:
+    """Whether the states that passes have skipped would now have any mass."""
+    if dual is whole:
+        return False
+    return whole.oracle.run(point.theta).log_partition > point.log_partition + tol
+
+
+def _predicted(dual: Dual, stage: _Stage, growth: float) -> Point:
+    """Where the next stage should start.
+
+    With the same targets it would repeat the last shift, `growth` times over. That is
+    right for the states that die out, but what it does to the others must be taken
+    back. Early on, it can be better to repeat nothing.
+    """
+    point = stage.point
+    targets = point.conjugate.targets
+    softness = _softness(point)
+    conjugate = Conjugate(targets, softness / growth)
+    dual.measure(point._replace(conjugate=conjugate))
+    curvature = dual.curvature(point._replace(conjugate=conjugate))
+
+    def response(step: Array) -> Array:
+        """The covariance times a step."""
+        size = _PROBE / max(np.abs(step).max(), 1e-300)
+        probed = dual.at(point.theta + size * step, conjugate).marginals
+        return (probed - point.marginals) * dual.moving / size
+
+    probed = dual.at(point.theta + _PROBE * stage.shift, conjugate).marginals
+    correction = conjugate_gradients(
+        lambda step: response(step) + curvature * step,
+        (point.marginals - probed) * dual.moving * growth / _PROBE,
+        dual.preconditioner.inverse(point.marginals, targets),
+        _PREDICTOR_STEPS,
+    )
+    correction /= np.maximum(1, -correction * softness / growth / _TO_POLE)
+    repeated = point.theta + growth * stage.shift
+    candidates = []
+    for step in (correction, -growth * stage.shift * dual.moving):
+        if conjugate.room(step) > 1:
+            moved, value = conjugate.moved(step)
+            start = dual.at(repeated + step, moved)
+            candidates.append((value + start.log_partition, start))
+    return min(candidates, key=lambda candidate: candidate[0])[1]

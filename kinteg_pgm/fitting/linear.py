@@ -1,0 +1,147 @@
+"""Positive semidefinite systems, dense or sparse, whose equations may repeat others."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..core.runtime import bare_kernel
+
+Array = np.ndarray
+Inverse = Callable[[Array], Array]
+
+# Added to the diagonal, in proportion. It must exceed the rounding of a pivot that
+# should be zero, which is some hundred times the machine's epsilon.
+RIDGE = 1e-13
+_SOLVED = 1e-4  # of the squared residual; two digits are enough for a starting point
+_DENSE_SHARE = 0.25  # of the entries; the factor of such a matrix is full
+_NEGLIGIBLE = 1e-290  # a diagonal this small belongs to an empty equation
+
+
+def dense_inverse(matrix: Array, scale: Array) -> Inverse:
+    """Factorise a lower triangle, with the least ridge times `scale` that works."""
+    diagonal = matrix.diagonal().copy()
+    for ridge in np.geomspace(RIDGE, 1e3, 9):
+        np.fill_diagonal(matrix, diagonal + ridge * scale)
+        with suppress(np.linalg.LinAlgError):
+            lower = np.linalg.cholesky(matrix)
+            break
+    else:
+        return lambda right: right / scale
+
+    def solve(right: Array) -> Array:
+        solution = right.copy()
+        _substitute(lower, solution)
+        return solution
+
+    return solve
+
+
+def conjugate_gradients(
+    multiply: Callable[[Array], Array], right: Array, inverse: Inverse, steps: int
+) -> Array:
+    """A few steps towards the solution, preconditioned by a rough `inverse`."""
+    solution = np.zeros(len(right))
+    direction = inverse(right)
+    size = first_size = right @ direction
+    for _ in range(steps):
+        image = multiply(direction)
+        curvature = direction @ image
+        if not curvature > 0:
+            break
+        solution += size / curvature * direction
+        right = right - size / curvature * image
+        rough = inverse(right)
+        last_size = size
+        size = right @ rough
+        if size < _SOLVED * first_size:
+            break
+        direction = rough + size / last_size * direction
+    return solution
+
+
+def nonzero(diagonal: Array) -> Array:
+    """A diagonal with 1 for each equation that has no terms."""
+    return np.where(diagonal > _NEGLIGIBLE, diagonal, 1)
+
+
+def is_dense(size: float, entries: float) -> bool:
+    """Whether a triangle with so many entries is better factorised by LAPACK."""
+    return entries > _DENSE_SHARE * size**2 / 2
+
+
+class SparseForm:
+    """The matrix `B M B.T`, for a fixed B and a symmetric M with a fixed pattern.
+
+    Entry `e` of M stands at `(left[e], right[e])` and at its mirror image, and holds
+    `values[sources[e]]`. The pattern is analysed once, for all the values to come.
+    """
+
+    def __init__(self, b: Any, left: Array, right: Array, sources: Array) -> None:
+        b = sparse.csc_array(b)
+        size = b.shape[0]
+        entries, rows, factors = _spread(b, left)
+        again, columns, more = _spread(b, right[entries])
+        entries, rows = entries[again], rows[again]
+        factors = factors[again] * more
+        # Folding into the upper triangle counts M's own diagonal twice, and B's once.
+        factors[left[entries] == right[entries]] /= 2
+        factors[rows == columns] *= 2
+        keys = np.maximum(rows, columns) * size + np.minimum(rows, columns)
+        diagonal = np.arange(size) * (size + 1)
+        pattern, places = np.unique(np.append(keys, diagonal), return_inverse=True)
+        starts = np.searchsorted(pattern, np.arange(size + 1) * size)
+        self._upper = sparse.csc_array(
+            (np.zeros(len(pattern)), pattern % size, starts), shape=(size, size)
+        )
+        self._diagonal = places[len(keys) :]
+        self._places = places[: len(keys)]
+        self._sources = sources[entries]
+        self._factors = factors
+        self._solver: Any = None
+
+    def inverse(self, values: Array, extra: Array | float = 0.0) -> Inverse:
+        """Factorise, with `extra` on the diagonal. Earlier inverses become invalid."""
+        terms = self._factors * values[self._sources]
+        data = np.bincount(self._places, terms, len(self._upper.data))
+        diagonal = data[self._diagonal] * (1 + RIDGE) + extra
+        data[self._diagonal] = nonzero(diagonal)
+        self._upper.data = data
+        size = len(diagonal)
+        if is_dense(size, len(data)):
+            return dense_inverse(self._upper.T.toarray(), data[self._diagonal])
+        if self._solver is None:
+            import qdldl
+
+            self._solver = qdldl.Solver(self._upper, upper=True)
+        else:
+            self._solver.update(self._upper, upper=True)
+        return self._solver.solve
+
+
+def _spread(matrix: Any, columns: Array) -> tuple[Array, Array, Array]:
+    """The entries in some columns: each one's place in `columns`, row and value."""
+    counts = np.diff(matrix.indptr)[columns]
+    owners = np.repeat(np.arange(len(columns)), counts)
+    shifts = matrix.indptr[columns] - (np.cumsum(counts) - counts)
+    entries = np.arange(len(owners)) + shifts[owners]
+    return owners, matrix.indices[entries].astype(np.int64), matrix.data[entries]
+
+
+@bare_kernel
+def _substitute(lower: Array, vector: Array) -> None:
+    """Solve with a Cholesky factor. SciPy's BLAS would fight NumPy's for the cores."""
+    for i in range(len(vector)):
+        row = lower[i]
+        total = 0.0
+        for k in range(i):
+            total += row[k] * vector[k]
+        vector[i] = (vector[i] - total) / row[i]
+    for i in range(len(vector) - 1, -1, -1):
+        row = lower[i]
+        solved = vector[i] / row[i]
+        vector[i] = solved
+        for k in range(i):
+            vector[k] -= solved * row[k]

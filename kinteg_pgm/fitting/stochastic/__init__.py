@@ -1,0 +1,1 @@
+"""Minimum relative entropy beyond exact reach, with Markov chains as the oracle."""

@@ -1,0 +1,108 @@
+"""A preconditioner for noisy gradients: whitening, with the steep directions deflated.
+
+Clustered data has a few directions hundreds of times steeper than the rest.
+"""
+
+import numpy as np
+
+from ...core.runtime import bare_kernel, on_threads
+from ..oracles import LogLinear
+
+Array = np.ndarray
+
+_RANK = 96  # more than the steep directions of any data tried
+_FLOOR = 0.1  # of each table, spread over its cells: it keeps rare cells' noise small
+_ROWS_AT_ONCE = 512  # so that their cells stay in cache
+_FIRST_ITERATIONS = 2  # later measurements go on from the last, and take one
+_LEAST_EIGENVALUE = 1e-7  # of the largest: single precision resolves no less
+# With far more cells than rows, chance alone gives eigenvalues of about this many
+# times their ratio.
+_CHANCE = 0.6
+_STEEP = 1.2  # times the bulk's eigenvalue; anything less is not worth deflating
+
+
+class Deflation:
+    """Whitens, and then cuts the covariance's leading eigenvalues down to `level`."""
+
+    def __init__(
+        self, model: LogLinear, moving: Array, rng: np.random.Generator, n_jobs: int
+    ) -> None:
+        self._model = model
+        self._moving = moving
+        self._n_jobs = n_jobs
+        shape = (len(moving), min(_RANK, len(moving)))
+        self._basis = rng.standard_normal(shape, np.float32)
+        self._iterations = _FIRST_ITERATIONS
+        self.level = 1.0
+
+    def __call__(self, gradient: Array) -> Array:
+        """The step, in units that are safe at a rate below 1."""
+        along = self._steep @ gradient.astype(np.float32)
+        excess = (self._shrinkage * along) @ self._steep
+        return (self._whiten(gradient) - excess) / self.level
+
+    def measure(self, rows: Array, probabilities: Array) -> None:
+        """Subspace iteration on the covariance of some rows."""
+        self._probabilities = probabilities
+        basis = self._basis
+        for _ in range(self._iterations):
+            basis = self._iterate(rows, basis)
+        self._iterations = 1
+        scores = self._scores(rows, basis)
+        eigenvalues, axes = np.linalg.eigh(scores.T @ scores / len(scores))
+        self._basis = basis @ axes
+        # The lowest few have not converged, so the bulk is read a little above them.
+        bulk = float(eigenvalues[len(eigenvalues) // 8])
+        chance = _CHANCE * self._moving.sum() / len(scores)
+        self.level = max(bulk - chance, bulk / 3, 1.0)
+        steep = eigenvalues > _STEEP * max(bulk, 1)
+        self._steep = np.ascontiguousarray(self._basis[:, steep].T)
+        self._shrinkage = 1 - self.level / eigenvalues[steep]
+
+    def _iterate(self, rows: Array, basis: Array) -> Array:
+        """Multiply by the whitened covariance, and make the result orthonormal."""
+        images = self._images(rows, self._scores(rows, basis)) * self._moving[:, None]
+        columns = np.ascontiguousarray(images.T, np.float64)
+        basis = np.array([self._whiten(column) for column in columns]).T
+        lengths, axes = np.linalg.eigh(images.T @ basis)
+        lengths = np.maximum(lengths, _LEAST_EIGENVALUE * lengths[-1] + 1e-30)
+        return (basis @ (axes / np.sqrt(lengths))).astype(np.float32)
+
+    def _whiten(self, gradient: Array) -> Array:
+        step = self._model.whitening(gradient, self._probabilities, _FLOOR)
+        return step * self._moving
+
+    def _scores(self, rows: Array, basis: Array) -> Array:
+        """Each row's centred value along each direction."""
+        scores = np.zeros((rows.shape[1], basis.shape[1]), np.float32)
+
+        def task(part: slice) -> None:
+            cells = self._model.tables.locate(rows[:, part])
+            _multiply(cells, basis, scores[part], False)
+
+        on_threads(task, _parts(rows), self._n_jobs)
+        return scores - scores.mean(axis=0)
+
+    def _images(self, rows: Array, scores: Array) -> Array:
+        images = np.zeros(self._basis.shape, np.float32)
+        for part in _parts(rows):
+            cells = self._model.tables.locate(rows[:, part])
+            _multiply(cells, images, scores[part], True)
+        return images
+
+
+def _parts(rows: Array) -> list[slice]:
+    firsts = range(0, rows.shape[1], _ROWS_AT_ONCE)
+    return [slice(first, first + _ROWS_AT_ONCE) for first in firsts]
+
+
+@bare_kernel
+def _multiply(cells: Array, by_cell: Array, by_row: Array, transposed: bool) -> None:
+    """Add the rows' indicator matrix times `by_cell` to `by_row`, or the reverse."""
+    for j in range(len(cells)):
+        for row in range(cells.shape[1]):
+            of_cell = by_cell[cells[j, row]]
+            total = of_cell if transposed else by_row[row]
+            term = by_row[row] if transposed else of_cell
+            for k in range(len(total)):
+                total[k] += term[k]

@@ -1,0 +1,221 @@
+"""Minimum relative entropy (Li and Deutsch), extended to tables that conflict."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import (
+    ConvergenceError,
+    InputError,
+    TooLargeError,
+    check_choice,
+    check_count,
+    option,
+)
+from ..core.runtime import Seed, blas_threads, generator, progress
+from ..fitting.budget import Budget
+from ..fitting.curvature.dense import dense_hessians
+from ..fitting.fit import Fit
+from ..fitting.losses import Loss, pooled
+from ..fitting.oracles import ExactOracle, LogLinear, exact_oracle
+from ..fitting.solver import Method, Solver
+from ..fitting.stochastic import solver as stochastic
+from ..inference import exact
+from ..knowledge.base import KnowledgeBase, check_knowledge_base
+from ..model.model import Model, checked_memory_limit
+from ..model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
+from .feasibility import check_cells_possible, possible_cells
+from .prior import with_prior
+
+_NAME = "minimum relative entropy"
+_SOLVERS = ("auto", "scaling", "lbfgs", "newton", "stochastic")
+_NEWTON = Method(newton=True, hessians=("passes", "states"))
+
+# Budgets, by the fixed prices.
+_PASS_SECONDS = 2.5  # "auto" is exact up to this: a fit takes a hundred passes or more
+_NEWTON_SECONDS = 20.0  # of one Hessian
+_FIT_SECONDS = 1200.0
+_THREADED_PASS_SECONDS = 0.01  # a quicker fit gains nothing from BLAS's threads
+
+
+def min_relative_entropy(
+    kb: KnowledgeBase,
+    prior: Any = None,
+    zeros: str = "keep",
+    tol: float | None = None,
+    solver: str = "auto",
+    seed: Seed = None,
+    *,
+    max_iter: int = 20_000,
+    memory_limit: float = exact.MEMORY_LIMIT,
+    n_jobs: int = -1,
+    show_progress: bool = True,
+) -> Model:
+    """The distribution closest to the prior among those that fit the tables best.
+
+    Consistent tables are reproduced. Conflicting ones get the compromise with the
+    least weighted sum of KL(table || model), which does not depend on their order.
+
+    Parameters
+    ----------
+    kb : KnowledgeBase
+        The tables.
+    prior : Model, pgmpy model, KnowledgeBase or tables, optional
+        What to assume where the tables say nothing; uniform by default. A knowledge
+        base stands for its own fitted model, and tables multiply. Its zeros hold.
+    zeros : {"keep", "relax"}, default "keep"
+        Whether a zero in any table stays a zero, or is only a cell not observed.
+    tol : float, optional
+        The largest distance of a cell from the optimum: by default 1e-6 if the fit is
+        exact, and 0.015 if it is stochastic.
+    solver : {"auto", "scaling", "lbfgs", "newton", "stochastic"}, default "auto"
+        "auto" is "lbfgs" wherever exact inference is affordable, and else "stochastic".
+    seed : int or numpy.random.Generator, optional
+        For the stochastic solver.
+    max_iter : int, default 20,000
+        The most steps to take.
+    memory_limit : float, default 2 GB
+        The bytes that exact inference may use, in the fit and in the model.
+    n_jobs : int, default -1
+        How many threads to use, those of BLAS too, or -1 for all cores.
+    show_progress : bool, default True
+        Whether a long fit shows a bar in a terminal or notebook.
+
+    Returns
+    -------
+    Model
+        Its `report` says how far each table had to move.
+
+    Raises
+    ------
+    InfeasibleError
+        If zeros rule out a cell that a table fills.
+    ConvergenceError
+        If `tol` is missed. Its `model` is the best fit so far.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> vote = pd.Index(["no", "yes"], name="vote")
+    >>> polls = [pd.Series([90, 210], vote), pd.Series([50, 50], vote)]
+    >>> min_relative_entropy(KnowledgeBase(polls)).table("vote").round(3).to_dict()
+    {'no': 0.35, 'yes': 0.65}
+
+    References
+    ----------
+    Y. Li and C. V. Deutsch, Numerical implementation of minimum relative entropy in
+    discrete multivariate probability estimation.
+    """
+    check_knowledge_base(kb)
+    check_choice("zeros", zeros, ["keep", "relax"])
+    check_choice("solver", solver, _SOLVERS)
+    if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
+        raise InputError(f"tol is {tol!r}; give a number between 0 and 1.")
+    steps = check_count("max_iter", max_iter, 1)
+    seed = None if seed is None else generator(seed)
+    options: dict[str, Any] = {
+        "memory_limit": checked_memory_limit(memory_limit),
+        "n_jobs": n_jobs,
+        "show_progress": show_progress,
+    }
+    if isinstance(prior, KnowledgeBase):
+        prior = min_relative_entropy(prior, zeros=zeros, seed=seed, **options)
+    kb, potential = with_prior(kb, prior)
+
+    allowed = (kb.probabilities > 0) | (zeros == "relax")
+    weights = kb.layout.per_cell(kb.weights[kb.order])
+    given = Loss(kb.probabilities, weights, allowed)
+    tables, loss = pooled(kb.layout, given)
+    family = LogLinear(tables, potential)
+    tree = None
+    oracle = None
+    if solver != "stochastic":
+        tree = exact.plan(family.layout, exact.AFFORDABLE_SECONDS, memory_limit)
+        oracle = _oracle(family, loss, tree, solver, memory_limit)
+    cells = tables.cells_of(kb.layout)
+    possible = possible_cells(family, oracle, loss.allowed)
+    doubtful = np.flatnonzero(~possible[cells] & given.filled)
+    if doubtful.size:
+        check_cells_possible(kb, potential, allowed, doubtful)
+    else:
+        loss = loss._replace(allowed=possible)
+
+    tol = tol or (EXACT_TOLERANCE if oracle else SAMPLED_TOLERANCE)
+    with progress("Fitting", show_progress, unit=" steps") as bar:
+        budget = Budget(
+            steps, _FIT_SECONDS if oracle else stochastic.SECONDS, bar.update
+        )
+        if oracle:
+            fit = _fit_exactly(oracle, loss, tol, budget, solver, n_jobs)
+        else:
+            rng = generator(seed)
+            fit = stochastic.StochasticSolver(family, tol, budget, rng, n_jobs).solve(
+                loss
+            )
+
+    errors = None if fit.standard_errors is None else fit.standard_errors[cells]
+    report = Report(
+        kb, _NAME, fit.converged, tol, fit.marginals[cells], errors, budget.errors
+    )
+    model = Model(kb.domain, fit.potential, kb, report, fit.mixture, **options)
+    if solver != "stochastic":
+        model.exact.adopt(family.layout, tree)
+    if not fit.converged:
+        raise ConvergenceError(
+            f"The fit did not reach the tolerance {tol:g} in {budget.taken:,} steps, "
+            f"and is up to {report.max_error:.2g} from the tables. "
+            + _advice(solver, fit),
+            model,
+        )
+    return model
+
+
+def _oracle(
+    family: LogLinear,
+    loss: Loss,
+    tree: exact.Plan | None,
+    solver: str,
+    memory_limit: float,
+) -> ExactOracle | None:
+    """The exact oracle, or None for the stochastic solver."""
+    if solver == "auto" and tree and tree.seconds > _PASS_SECONDS:
+        tree = None
+    oracle = exact_oracle(family, loss.allowed, tree, memory_limit)
+    if oracle is None and solver != "auto":
+        raise TooLargeError(
+            f'The solver "{solver}" needs exact inference, which is too costly for '
+            f"these tables. Use {option('solver', 'stochastic')}, or raise "
+            f"{option('memory_limit')}."
+        )
+    if oracle and solver == "newton":
+        ways = dense_hessians(oracle, loss.filled)
+        exact_ways = [ways[name] for name in ways if name in (_NEWTON.hessians or ())]
+        if not any(way.seconds <= _NEWTON_SECONDS for way in exact_ways):
+            raise TooLargeError(
+                f'The solver "newton" is for small problems, not '
+                f"{family.tables.size:,} cells. Use {option('solver', 'lbfgs')}."
+            )
+    return oracle
+
+
+def _fit_exactly(
+    oracle: ExactOracle, loss: Loss, tol: float, budget: Budget, name: str, n_jobs: int
+) -> Fit:
+    solver = Solver(oracle, tol, budget, _NEWTON if name == "newton" else Method())
+    is_large = oracle.plan.seconds > _THREADED_PASS_SECONDS
+    with blas_threads(n_jobs if is_large else 1):
+        return solver.scale(loss) if name == "scaling" else solver.solve(loss)
+
+
+def _advice(solver: str, fit: Fit) -> str:
+    if solver in ("scaling", "newton"):
+        lbfgs = option("solver", "lbfgs")
+        return f"Tables that conflict, or that force zeros, need {lbfgs}."
+    if not fit.mixed:
+        return (
+            "The model has modes that chains do not move between, as when many "
+            "variables follow a few strong classes. Fit each class apart, smooth the "
+            "tables heavily, or use fewer variables."
+        )
+    return f"Smooth the tables, or raise {option('tol')} or max_iter."
