@@ -108,6 +108,12 @@ DENSE_PER_MULTIPLICATION = 3e-11
 MOMENTS_PER_CLIQUE_CELL = 1e-8
 """A pass with a table for every two parts of a clique, for each cell of the clique."""
 
+SPARSE_SETUP_PER_PAIR = 5e-6
+"""Planning the moments of two parts of a clique."""
+
+SPARSE_SETUP_PER_ENTRY = 1.5e-7
+"""Finding a sparse matrix's pattern and its order, for each term of an entry."""
+
 SPARSE_FACTORISATION = 2e-4
 """Setting up a sparse factorisation whose pattern is known."""
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numba
 import numpy as np
@@ -20,9 +20,6 @@ Result = TypeVar("Result")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 _worker = threading.local()
-_blas_lock = threading.Lock()
-_blas_limits: list[int] = []  # of the calls that are running
-_blas_usual: list[int] = []  # each library's own setting
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Any:
@@ -110,33 +107,48 @@ def on_workers(
 
 def blas_threads(n_jobs: int) -> AbstractContextManager:
     """Within this, BLAS uses at most so many threads. With -1 it is left alone."""
-    return nullcontext() if n_jobs == -1 else _blas_limit(_thread_count(n_jobs))
+    if n_jobs == -1:
+        return nullcontext()
+    return _BlasLimit(_thread_count(n_jobs))
 
 
-@contextmanager
-def _blas_limit(threads: int) -> Iterator[None]:
+class _BlasLimit:
     """BLAS has one setting for the process, so the least of all limits holds."""
-    with _blas_lock:
-        if not _blas_limits:
-            _blas_usual[:] = [library.num_threads for library in _blas_libraries()]
-        _blas_limits.append(threads)
-        _set_blas_threads()
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_limits.remove(threads)
-            _set_blas_threads()
 
+    _lock = threading.Lock()
+    _limits: ClassVar[list[int]] = []  # of the calls that are running
+    _usual: ClassVar[dict[Any, int]] = {}  # each library's own setting
+    _applied: ClassVar[dict[Any, int]] = {}
 
-def _set_blas_threads() -> None:
-    for library, usual in zip(_blas_libraries(), _blas_usual):
-        library.set_num_threads(min([usual, *_blas_limits]))
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._limits.append(self._threads)
+            self._apply()
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._limits.remove(self._threads)
+            self._apply()
+            if not self._limits:
+                self._usual.clear()
+
+    def _apply(self) -> None:
+        for library in _blas_libraries("scipy.linalg" in sys.modules):
+            path = library.filepath
+            if path not in self._usual:
+                self._usual[path] = self._applied[path] = library.num_threads
+            wanted = min([self._usual[path], *self._limits])
+            if wanted != self._applied[path]:
+                library.set_num_threads(wanted)
+                self._applied[path] = wanted
 
 
 @cache
-def _blas_libraries() -> list[Any]:
-    """Finding them takes milliseconds. NumPy's, which we use, is loaded by now."""
+def _blas_libraries(with_scipy: bool) -> list[Any]:
+    """Finding them takes milliseconds, so it is done again only once SciPy's loads."""
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers

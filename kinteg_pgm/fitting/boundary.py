@@ -20,11 +20,11 @@ LogTable = tuple[Scope, Array]
 
 # Inside the family a fit is quick, and its last steps move a multiplier by about 0.001.
 _RUNAWAY = 0.3
-# The fit goes on to these errors. One count in 1e9 is then still told from none.
-_COARSE = 1e-9
+# The fit goes on to this error. One count in 1e9 is then still told from none.
 _FINE = 1e-11
+_GOOD_ENOUGH = 1e-9  # where rounding keeps it from that
 _VANISHED = 1e-10
-_FALL = 10  # between the two errors, where a state that settles does not fall at all
+_FALL = 10  # on the way there, where a state that has settled does not fall at all
 _PUSH = 0.3  # a state that has fallen by e^10 then falls by e^3 more
 _HESSIANS = 4  # that do not halve the error
 
@@ -47,16 +47,15 @@ def forced_zeros(
     tree = junction_tree(oracle.model.layout, most_cells)
     if tree is None and not isinstance(oracle.plan, exact.Enumeration):
         return point, []
-    coarse, _ = minimise(dual, point, _COARSE, PATIENCE, _HESSIANS)
     # States that are already negligible feel no gradient. Going on the way that the fit
     # came moves those too, and the fit then brings back all that it needs.
     way = np.zeros(len(point.theta))
-    np.subtract(coarse.theta, start.theta, out=way, where=dual.moving)
-    pushed = dual.at(coarse.theta + _PUSH * way, point.conjugate)
+    np.subtract(point.theta, start.theta, out=way, where=dual.moving)
+    pushed = dual.at(point.theta + _PUSH * way, point.conjugate)
     fine, _ = minimise(dual, pushed, _FINE, PATIENCE, _HESSIANS)
-    if fine.error > min(_COARSE, point.error):
-        return coarse, []
-    before = oracle.model.values(coarse.theta)
+    if fine.error > min(_GOOD_ENOUGH, point.error):
+        return point, []
+    before = oracle.model.values(point.theta)
     after = oracle.model.values(fine.theta)
     if isinstance(oracle.plan, exact.Enumeration):
         return fine, _nogoods(oracle.plan, before, after)

@@ -18,7 +18,8 @@ Array = np.ndarray
 
 # A cell's pull is the strength times its share of the largest weight. Its target gives
 # way by about one over its pull.
-_FIRST_STRENGTH = 30.0  # soft enough to be solved from the first guess
+_FIRST_STRENGTH = 30.0  # soft enough for Newton's method from the first guess
+_FIRST_ROUGH_STRENGTH = 2.0  # the same for L-BFGS without any Hessian
 _FIRM_PULL = 1e4  # the stage before then had 100 or more, and left 1% to mend
 _SETTLED_PULL = 1e7  # weaker cells cannot move these by a tenth of 1e-6
 _LARGEST = 1e9  # strength or multiplier: log-probabilities lose as many digits
@@ -68,9 +69,10 @@ def compromise(
 ) -> Compromise:
     """Solve ever stronger stages, from multipliers that are 0 in unfilled cells."""
     whole = dual
-    start = _first_start(dual, loss, theta)
+    strength = _FIRST_STRENGTH if dual.preconditioner.hessian else _FIRST_ROUGH_STRENGTH
+    start = _first_start(dual, loss, theta, strength)
     centre = dual.at(theta, start.conjugate)
-    stage = _Stage(centre, _FIRST_STRENGTH, np.zeros(len(theta)))
+    stage = _Stage(centre, strength, np.zeros(len(theta)))
     growth = 1.0
     for count in range(_MOST_STAGES):
         is_last = growth >= stage.room
@@ -100,11 +102,11 @@ def compromise(
     return Compromise(point, None)
 
 
-def _first_start(dual: Dual, loss: Loss, theta: Array) -> Point:
+def _first_start(dual: Dual, loss: Loss, theta: Array, strength: float) -> Point:
     """A cell with a target of 0 has no multiplier to find: it just pays its pull."""
     weights = np.where(loss.allowed & ~loss.hard, loss.weights, 0)
     pulled = dual.moving & ~loss.hard
-    pulls = _FIRST_STRENGTH * weights / (weights[pulled].max(initial=0) or 1)
+    pulls = strength * weights / (weights[pulled].max(initial=0) or 1)
     softness = np.divide(1, pulls, out=np.zeros(len(pulls)), where=pulled)
     start = dual.at(theta - pulls * ~dual.moving, Conjugate(loss.targets, softness))
     dual.measure(start)

@@ -107,7 +107,8 @@ class Dual:
                 return
             if self.is_due:
                 self.measure(point)
-                memory.clear()
+                if not preconditioner.is_rough:
+                    memory.clear()
             reached = self._step(point, memory)
             if reached is None and preconditioner.is_stale:
                 self.measure(point)

@@ -1,13 +1,12 @@
 """Positive semidefinite systems, dense or sparse, whose equations may repeat others."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..core.runtime import bare_kernel
+from ..core.runtime import blas_threads
 
 Array = np.ndarray
 Inverse = Callable[[Array], Array]
@@ -22,21 +21,17 @@ _NEGLIGIBLE = 1e-290  # a diagonal this small belongs to an empty equation
 
 def dense_inverse(matrix: Array, scale: Array) -> Inverse:
     """Factorise a lower triangle, with the least ridge times `scale` that works."""
+    from scipy.linalg import blas, lapack  # slow to import, and most fits need neither
+
     diagonal = matrix.diagonal().copy()
     for ridge in np.geomspace(RIDGE, 1e3, 9):
         np.fill_diagonal(matrix, diagonal + ridge * scale)
-        with suppress(np.linalg.LinAlgError):
-            lower = np.linalg.cholesky(matrix)
-            break
-    else:
-        return lambda right: right / scale
-
-    def solve(right: Array) -> Array:
-        solution = right.copy()
-        _substitute(lower, solution)
-        return solution
-
-    return solve
+        # SciPy has a BLAS of its own, whose threads would fight NumPy's for the cores.
+        with blas_threads(1):
+            upper, failed = lapack.dpotrf(matrix.T, clean=False)
+        if not failed:
+            return lambda right: blas.dtrsv(upper, blas.dtrsv(upper, right, trans=1))
+    return lambda right: right / scale
 
 
 def conjugate_gradients(
@@ -111,7 +106,7 @@ class SparseForm:
         self._upper.data = data
         size = len(diagonal)
         if is_dense(size, len(data)):
-            return dense_inverse(self._upper.T.toarray(), data[self._diagonal])
+            return dense_inverse(self._upper.toarray(order="F").T, data[self._diagonal])
         if self._solver is None:
             import qdldl
 
@@ -128,20 +123,3 @@ def _spread(matrix: Any, columns: Array) -> tuple[Array, Array, Array]:
     shifts = matrix.indptr[columns] - (np.cumsum(counts) - counts)
     entries = np.arange(len(owners)) + shifts[owners]
     return owners, matrix.indices[entries].astype(np.int64), matrix.data[entries]
-
-
-@bare_kernel
-def _substitute(lower: Array, vector: Array) -> None:
-    """Solve with a Cholesky factor. SciPy's BLAS would fight NumPy's for the cores."""
-    for i in range(len(vector)):
-        row = lower[i]
-        total = 0.0
-        for k in range(i):
-            total += row[k] * vector[k]
-        vector[i] = (vector[i] - total) / row[i]
-    for i in range(len(vector) - 1, -1, -1):
-        row = lower[i]
-        solved = vector[i] / row[i]
-        vector[i] = solved
-        for k in range(i):
-            vector[k] -= solved * row[k]

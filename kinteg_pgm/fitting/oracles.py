@@ -35,7 +35,7 @@ class LogLinear:
         self.prior = prior
         scopes = [*tables.scopes, *(prior.layout.scopes if prior else ())]
         self.layout = layout or Potential.layout_for(tables.cards, scopes)
-        self.cells = self.layout.cells_of(tables)
+        self.cells = _as_slice(self.layout.cells_of(tables))
         self._base = np.zeros(self.layout.size)
         if prior:
             self._base[self.layout.cells_of(prior.layout)] = prior.values
@@ -60,7 +60,9 @@ class LogLinear:
 
     def legal(self, allowed: Array) -> Array:
         """The cells of `layout` that the tables allow and that the prior does too."""
-        return self.values(log(allowed)) > -np.inf
+        legal = self._base > -np.inf
+        legal[self.cells] &= allowed
+        return legal
 
     def potential(self, theta: Array) -> Potential:
         return Potential(self.layout, self.values(theta))
@@ -83,11 +85,14 @@ class ExactOracle:
         self.model = model
         self.plan = plan
         self.memory_limit = memory_limit
-        self._zeros = np.empty(0, int) if allowed is None else model.cells[~allowed]
+        self._zeros = np.empty(0, int)
+        if allowed is not None and not allowed.all():
+            self._zeros = np.arange(model.layout.size)[model.cells][~allowed]
 
     def values(self, theta: Array) -> Array:
         values = self.model.values(theta)
-        values[self._zeros] = -np.inf
+        if len(self._zeros):
+            values[self._zeros] = -np.inf
         return values
 
     def run(self, theta: Array) -> exact.Pass:
@@ -118,6 +123,13 @@ def exact_oracle(
     """The oracle of a junction tree or, if that is quicker, of the legal states."""
     plan = _quickest(model, allowed, tree, memory_limit)
     return ExactOracle(model, plan, memory_limit, allowed) if plan else None
+
+
+def _as_slice(cells: Array) -> Array | slice:
+    """Cells that lie side by side are read without a copy."""
+    if (cells[1:] - cells[:-1] == 1).all():
+        return slice(int(cells[0]), int(cells[-1]) + 1)
+    return cells
 
 
 def _quickest(

@@ -36,6 +36,7 @@ _NEWTON = Method(newton=True, hessians=("passes", "states"))
 _PASS_SECONDS = 2.5  # "auto" is exact up to this: a fit takes a hundred passes or more
 _NEWTON_SECONDS = 20.0  # of one Hessian
 _FIT_SECONDS = 1200.0
+_NEVER_THREADED_CELLS = 64  # setting a limit would take longer than their products
 _THREADED_PASS_SECONDS = 0.01  # a quicker fit gains nothing from BLAS's threads
 
 
@@ -204,7 +205,8 @@ def _fit_exactly(
 ) -> Fit:
     solver = Solver(oracle, tol, budget, _NEWTON if name == "newton" else Method())
     is_large = oracle.plan.seconds > _THREADED_PASS_SECONDS
-    with blas_threads(n_jobs if is_large else 1):
+    is_tiny = len(loss.targets) < _NEVER_THREADED_CELLS
+    with blas_threads(n_jobs if is_large or is_tiny else 1):
         return solver.scale(loss) if name == "scaling" else solver.solve(loss)
 
 

@@ -54,7 +54,7 @@ class CliqueHessian:
         self._parts: list[list[int]] = [[] for _ in tree.cliques]
         for part, home in enumerate(homes):
             self._parts[home].append(part)
-        self.seconds, self.bytes = self._price(tree)
+        self.seconds, self.setup_seconds, self.bytes = self._price(tree)
 
     def inverse(self, theta: Array, marginals: Array, extra: Array) -> Inverse:
         """The inverse of the curvature, with `extra` added to its diagonal."""
@@ -107,8 +107,8 @@ class CliqueHessian:
         shape = (len(cells) + trades.size, parts.size)
         return sparse.csc_array((signs, (rows, columns)), shape)
 
-    def _price(self, tree: JunctionTree) -> tuple[float, float]:
-        """The seconds for each measurement, and the bytes."""
+    def _price(self, tree: JunctionTree) -> tuple[float, float, float]:
+        """The seconds for each measurement and for setting up, and the bytes."""
         sizes = map(self._size, tree.cliques, self._parts)
         cells, entries, multiplications = map(sum, zip(*sizes))
         unknowns = int(self._moving.sum()) + sum(map(self._cells, tree.separators))
@@ -118,7 +118,12 @@ class CliqueHessian:
         seconds = prices.SPARSE_FACTORISATION + factorisation
         seconds += cells * prices.MOMENTS_PER_CLIQUE_CELL
         seconds += entries * prices.SPARSE_PER_ENTRY
-        return seconds, _BYTES_PER_ENTRY * entries + _BYTES_PER_CELL * cells
+        pairs = sum(len(parts) ** 2 for parts in self._parts) / 2
+        setup = (
+            pairs * prices.SPARSE_SETUP_PER_PAIR
+            + entries * prices.SPARSE_SETUP_PER_ENTRY
+        )
+        return seconds, setup, _BYTES_PER_ENTRY * entries + _BYTES_PER_CELL * cells
 
     def _size(self, clique: Scope, parts: list[int]) -> tuple[int, float, float]:
         """A clique's cells, and about how many entries and multiplications it adds.

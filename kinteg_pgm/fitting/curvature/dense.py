@@ -32,6 +32,8 @@ _ROWS_AT_ONCE = 2048  # so that their cells stay in cache
 class DenseHessian:
     """The covariance of the moving cells, by a way that has a price in `seconds`."""
 
+    setup_seconds = 0.0
+
     def __init__(
         self,
         covariance: Callable[[Array, Array, Array], Array],
@@ -156,10 +158,19 @@ def _covariance(tables: Layout, cells: Array, rows: Array, weights: Array) -> Ar
         part = slice(first, first + _ROWS_AT_ONCE)
         by_row = places[tables.locate(rows[:, part]).T]
         _add_pairs(np.ascontiguousarray(by_row), weights[part], moments)
-    moments = moments[:size, :size]
-    means = moments.diagonal().copy()
-    moments -= np.outer(means, means)
-    return moments
+    covariance = np.empty((size, size))
+    _centre(moments, covariance)
+    return covariance
+
+
+@bare_kernel
+def _centre(moments: Array, covariance: Array) -> None:
+    """An indicator's mean is its second moment. The last row is used as scratch."""
+    means = moments[-1]
+    for i in range(len(covariance)):
+        means[i] = moments[i, i]
+        for k in range(i + 1):
+            covariance[i, k] = moments[i, k] - means[i] * means[k]
 
 
 @bare_kernel

@@ -20,12 +20,13 @@ _LEAST_STEPS = 3  # with one Hessian, for L-BFGS to mend it
 _PATIENCE = 1 / 3
 _MOST_CLIQUE_CELLS = 10**8  # more would fit in no memory that users give
 _MOST_SECONDS = 60.0  # for one Hessian
-_RIGID = 1e4  # times the softest cell's curvature, for a cell that does not move
 
 
 class Hessian(Protocol):
     seconds: float
+    setup_seconds: float
     roughness: float
+    """How many times more steps it needs than an exact Hessian."""
 
     def inverse(self, theta: Array, marginals: Array, extra: Array) -> Inverse: ...
 
@@ -95,7 +96,8 @@ class Preconditioner:
             return self._inverse is not None and self._age > _FIRST_STEPS
         if self._age < _LEAST_STEPS * self.hessian.roughness:
             return False
-        return self._age * step_seconds > _PATIENCE * self.seconds
+        setup = 0 if self._inverse else self.hessian.setup_seconds
+        return self._age * step_seconds > _PATIENCE * (self.seconds + setup)
 
     def measure(self, theta: Array, marginals: Array, extra: Array) -> None:
         """Measure the covariance. The loss's own curvature is `extra`."""
@@ -104,8 +106,8 @@ class Preconditioner:
         if self.hessian:
             self._inverse = self.hessian.inverse(theta, marginals, extra)
         else:
-            rigid = _RIGID * extra.max() * (theta > -np.inf)
-            self._give = np.where(self._moving, extra, rigid)
+            # A gauge cannot touch a cell that does not move, but for that cell's mass.
+            self._give = np.where(self._moving, extra, marginals)
             self._inverse = self._equations.inverse(self._give)
 
     def inverse(self, marginals: Array, targets: Array) -> Inverse:

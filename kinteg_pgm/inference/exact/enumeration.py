@@ -5,15 +5,18 @@ The zeros of real tables often leave thousands out of billions.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ...core import prices
 from ...core.layout import Layout, code_type
+from ...core.runtime import bare_kernel
 from .plan import Plan
 
 Array = np.ndarray
 
+_MOST_KEPT_CELLS = 10**6  # 4 MB for each of the plans that a model keeps
 _MOST_SECONDS = 1.0  # of a pass; making the list costs several, and may be in vain
 _LEAST_SECONDS = 3e-4  # so quick a pass could not repay the making of its list
 _LEAST_SPEEDUP = 2  # over a junction tree, for the same reason
@@ -44,6 +47,13 @@ class Enumeration:
         lookups = self.states.shape[1] * len(self.layout)
         return prices.ENUMERATION_PASS + lookups * prices.ENUMERATION_PER_LOOKUP
 
+    @cached_property
+    def cells(self) -> Array | None:
+        """Each state's cell in each table, as [state, table], if those are few."""
+        if self.states.shape[1] * len(self.layout) > _MOST_KEPT_CELLS:
+            return None
+        return np.ascontiguousarray(self.layout.locate(self.states).T, np.uint32)
+
     def __str__(self) -> str:
         return (
             f"about {self.seconds:.2g} s a pass, "
@@ -59,8 +69,14 @@ class EnumerationPass:
     ) -> None:
         self.layout = plan.layout
         self.states = plan.states
-        padded = np.pad(values, (0, self.layout.size - len(values)))
-        logs = self.layout.total(padded, self.states)
+        self._cells = plan.cells
+        padded = np.zeros(self.layout.size)
+        padded[: len(values)] = values
+        if self._cells is None:
+            logs = self.layout.total(padded, self.states)
+        else:
+            logs = np.empty(len(self._cells))
+            _gather(self._cells, padded, logs)
         top = float(logs.max(initial=-np.inf))
         self.log_partition = top
         self.weights = np.zeros(len(logs))
@@ -76,7 +92,11 @@ class EnumerationPass:
 
     def marginals(self) -> Array:
         """The marginal of every table, flat."""
-        return self.layout.tally(self.states, self.weights)
+        if self._cells is None:
+            return self.layout.tally(self.states, self.weights)
+        marginals = np.zeros(self.layout.size)
+        _scatter(self._cells, self.weights, marginals)
+        return marginals
 
     def draw(self, size: int, rng: np.random.Generator, n_jobs: int = -1) -> Array:
         """Independent draws, as [variable, row]."""
@@ -154,3 +174,22 @@ def _survivors(
         states[v] = state
         survivors.append(np.flatnonzero(tested.total(forbidden, states) == 0))
     return survivors
+
+
+@bare_kernel
+def _gather(cells: Array, values: Array, totals: Array) -> None:
+    for state in range(len(cells)):
+        total = 0.0
+        for cell in cells[state]:
+            total += values[cell]
+        totals[state] = total
+
+
+@bare_kernel
+def _scatter(cells: Array, weights: Array, sums: Array) -> None:
+    """One state at a time, since additions to one cell would wait for each other."""
+    for state in range(len(cells)):
+        weight = weights[state]
+        if weight > 0:
+            for cell in cells[state]:
+                sums[cell] += weight

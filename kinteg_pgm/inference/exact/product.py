@@ -19,6 +19,7 @@ _SUMS_AT_ONCE = 10**9  # of a max-product; then Ctrl-C gets its turn
 # Multiplications that outlast a slice of the scheduler. BLAS's threads spin while they
 # wait for each other, so on a busy machine they make short products many times dearer.
 _WORTH_THREADS = 2 * 10**8
+_NEVER_THREADED = 2**18  # OpenBLAS keeps these to one thread by itself
 
 
 class Product(NamedTuple):
@@ -92,7 +93,8 @@ class ProductPass:
 
     def _blas_threads(self) -> AbstractContextManager:
         multiplications = len(self._left) * self._message.size
-        return blas_threads(1 if multiplications < _WORTH_THREADS else -1)
+        is_short = _NEVER_THREADED < multiplications < _WORTH_THREADS
+        return blas_threads(1 if is_short else -1)
 
     def _max_product(self) -> None:
         self._message[:] = -np.inf
