@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from pgmpy.factors.discrete import DiscreteFactor, TabularCPD
+from pgmpy.factors.discrete import DiscreteFactor
 from pgmpy.inference import VariableElimination
 
 import kinteg_pgm as kp
@@ -270,7 +270,7 @@ def test_a_census_outweighs_a_survey():
 @pytest.mark.parametrize(
     "conditional",
     [
-        TabularCPD("A", 2, [[0.2, 0.7], [0.8, 0.3]], ["B"], [2]),
+        table("ABCD", np.tile([[10, 20], [30, 40]], (2, 2, 1, 1))),
         table("AB", [[75, 25], [33.3, 66.7]]),
         table("AB", [[33.3, 33.3, 33.3], [10, 20, 70]]),
         table("AB", [[33, 33, 33], [50, 30, 20]]),
@@ -279,7 +279,7 @@ def test_a_census_outweighs_a_survey():
     ],
 )
 def test_a_conditional_table(conditional):
-    with pytest.raises(kp.InputError, match="conditional"):
+    with pytest.raises(kp.InputError, match=r"conditional.*given="):
         kp.KnowledgeBase([conditional])
 
 

@@ -32,7 +32,7 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
         if name in kb.domain.index:
             _check_states(kb, name, states)
     extra = {n: s for n, s in own.state_names.items() if n not in kb.domain.index}
-    domain = Domain(kb.domain.state_names | extra)
+    domain = Domain(kb.domain.state_names | extra, derived=kb.domain.derivations)
     return kb.within(domain), _renumbered(potential, own, domain)
 
 

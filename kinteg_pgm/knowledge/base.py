@@ -10,11 +10,12 @@ import pandas as pd
 from ..core.errors import InputError, TooLargeError, quoted
 from ..core.layout import Layout, Scope
 from ..core.runtime import building
+from .assembly import assemble
 from .conflicts import find_conflicts
 from .display import Displayed, counted
 from .domain import Domain, Label, Labelled, label_index
 from .networks import factor_marginals, network_tables, product_of
-from .sources import as_tables, common_domain, default_names
+from .sources import default_names
 from .table_set import TableSet
 from .tally import tally
 from .weights import Weights
@@ -27,18 +28,22 @@ MAX_EDGES = 20_000_000  # a networkx graph of that many takes several GB
 
 
 class KnowledgeBase(Labelled, Displayed):
-    """Joint tables over small sets of labelled variables, matched by name and label.
+    """Tables and other statements about one population, matched by name and label.
 
     Parameters
     ----------
     tables : list, or dict by name
-        Each is a `DiscreteFactor`, a Series with a named index, or a crosstab
-        DataFrame. It holds counts or probabilities, and is normalised by its own total.
+        Each is a table, a `Table`, `Probability` or `Mean`, a `TabularCPD`, or another
+        knowledge base. A table is a `DiscreteFactor`, a Series with a named index, or
+        a crosstab. It holds counts or probabilities, and is normalised by its total.
     weights : list, or dict by name, optional
         How much each table counts where tables conflict. By default its total.
     state_names : dict, optional
         All states of a variable, where tables list different ones. An absent state
         counts zero.
+    derived : dict, optional
+        Variables that are functions of another, such as an age band of age. Each is
+        a Series of its labels, indexed by the variable that it derives from.
 
     Raises
     ------
@@ -57,12 +62,13 @@ class KnowledgeBase(Labelled, Displayed):
         tables: Any,
         weights: Weights = None,
         state_names: Mapping[Label, Sequence[Label]] | None = None,
+        derived: Mapping[Label, pd.Series] | None = None,
     ) -> None:
         # The library's own code passes a TableSet, which needs no checks.
         if isinstance(tables, TableSet) and weights is None and state_names is None:
             self.table_set = tables
         else:
-            self.table_set = _checked_tables(tables, weights, state_names)
+            self.table_set = assemble(tables, weights, state_names, derived)
         self.domain = self.table_set.domain
 
     @classmethod
@@ -376,25 +382,6 @@ def check_knowledge_base(kb: Any) -> None:
             f"kb is a {type(kb).__name__}; give a KnowledgeBase, such as "
             "KnowledgeBase(tables)."
         )
-
-
-@building()
-def _checked_tables(
-    sources: Any, weights: Weights, state_names: Mapping[Label, Sequence[Label]] | None
-) -> TableSet:
-    """Check a user's tables, and match them by label."""
-    tables = as_tables(sources, joint=True)
-    if not tables:
-        raise InputError("A knowledge base needs at least one table.")
-    domain = common_domain(tables, state_names)
-    return TableSet.from_arrays(
-        domain,
-        names=[table.name for table in tables],
-        axes=[domain.numbers_of(table.variables) for table in tables],
-        values=[domain.align(t.variables, t.states, t.values)[1] for t in tables],
-        weights=weights,
-        declared={name: domain.state_names[name] for name in state_names or ()},
-    )
 
 
 def _check_edges(edges: int) -> None:

@@ -1,6 +1,7 @@
 """Tables of conditional probabilities or percentages that would pass for joint ones."""
 
 import math
+from itertools import combinations
 
 import numpy as np
 
@@ -13,6 +14,7 @@ _LEAST_TOTAL = 1.9  # two rows of probabilities, after rounding
 _MOST_DIGITS = 6  # a table with more was computed, and not rounded for print
 _SAME_DIGITS = 1e-9  # how far a decimal can be from its float
 _ROUND_OFF = 1e-6  # of the whole; single precision has less
+_MOST_AXES_TO_SPLIT = 4  # in every way; each way costs a sum over the table
 _ROWS_TO_CONVINCE = 3  # fewer rows of counts can lie near 100 by chance
 
 
@@ -26,21 +28,19 @@ def check_joint(table: LabelledArray) -> None:
         for whole in _WHOLES:
             if _all_near(whole, sums) and _rounds_to(whole, sums, values, axes):
                 over = quoted(table.variables[axis] for axis in axes)
+                given = [v for a, v in enumerate(table.variables) if a not in axes]
                 raise InputError(
                     f"{table} looks conditional: summed over {over} it always gives "
-                    f"{whole}. Give the joint table (multiply by the size of each "
-                    "group). If these are joint counts, divide them by their total "
-                    "and pass weights."
+                    f"{whole}. State it as Table(..., given={given!r}). If these are "
+                    "joint counts, state it as Table(...) alone."
                 )
 
 
 def _row_axes(ndim: int) -> list[tuple[int, ...]]:
-    """The likely axes of a row: one given all the others, or all given one."""
+    """The possible axes of a row. Of very many: one given the rest, or the reverse."""
     axes = range(ndim)
-    alone: list[tuple[int, ...]] = [(axis,) for axis in axes]
-    if ndim == 2:
-        return alone
-    return alone + [tuple(other for other in axes if other != axis) for axis in axes]
+    sizes = [1, ndim - 1] if ndim > _MOST_AXES_TO_SPLIT else list(range(1, ndim))
+    return [row for size in sizes for row in combinations(axes, size)]
 
 
 def _all_near(whole: int, sums: list[float]) -> bool:

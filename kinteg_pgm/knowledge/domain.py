@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,18 @@ _NEVER_MISSING = (str, int, tuple)  # these skip pd.isna, which is slow
 _UNKNOWN = -1  # the code of a label that is no state
 
 
+class Axis(NamedTuple):
+    """A variable as a function of an ordinary one, which may be itself."""
+
+    source: int
+    of_source: np.ndarray
+    """Its code for each code of the source."""
+    labels: tuple[Label, ...]
+    codes: dict[Label, int]
+    shown: list[int]
+    """Its codes in the order to show."""
+
+
 class Domain:
     """The variables of a model and the states of each.
 
@@ -36,6 +48,9 @@ class Domain:
         Each variable's states, with both in the order to show.
     numbered : dict, optional
         The same in the order of the integers, where that is already fixed.
+    derived : dict, optional
+        For each derived variable, the ordinary one that it derives from, and its label
+        for each of that one's. The engines never see these variables.
 
     Attributes
     ----------
@@ -53,6 +68,7 @@ class Domain:
         self,
         state_names: Mapping[Label, Sequence[Label]],
         numbered: Mapping | None = None,
+        derived: Mapping[Label, tuple[Label, Mapping[Label, Label]]] | None = None,
     ) -> None:
         self.state_names = {name: tuple(states) for name, states in state_names.items()}
         for name, states in self.state_names.items():
@@ -71,8 +87,29 @@ class Domain:
             [codes[label] for label in self.state_names[name]]
             for name, codes in zip(self.names, self.codes)
         ]
+        self.derivations = derived or {}
+        self.derived = {
+            name: self._derived_axis(*derivation)
+            for name, derivation in self.derivations.items()
+        }
+
+    def _derived_axis(self, source: Label, mapping: Mapping[Label, Label]) -> Axis:
+        v = self.index[source]
+        shown = dict.fromkeys(mapping[state] for state in self.state_names[source])
+        labels = _sorted(shown)
+        codes = {label: code for code, label in enumerate(labels)}
+        of_source = np.array([codes[mapping[state]] for state in self.labels[v]])
+        return Axis(v, of_source, labels, codes, [codes[label] for label in shown])
 
     # From labels to integers
+
+    def axis(self, name: Label) -> Axis:
+        """Any variable that a user named, ordinary or derived."""
+        if isinstance(name, Hashable) and name in self.derived:
+            return self.derived[name]
+        v = self.variable(name)
+        identity = np.arange(self.cards[v])
+        return Axis(v, identity, self.labels[v], self.codes[v], self.shown[v])
 
     def variable(self, name: Label) -> int:
         """The number of a variable that a user named."""

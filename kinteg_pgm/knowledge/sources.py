@@ -22,44 +22,49 @@ def as_tables(sources: Any, joint: bool = False) -> list[LabelledArray]:
 
     With `joint`, none may be conditional.
     """
-    if isinstance(sources, (LabelledArray, *_PANDAS)) or _is_factor(sources):
-        sources = [sources]
+    named = named_sources(sources)
+    tables = [as_table(source, name, joint) for name, source in named]
     if isinstance(sources, Mapping):
-        return [as_table(source, name, joint) for name, source in sources.items()]
+        return tables
+    names = default_names([table.variables for table in tables])
+    return [_named(table, name) for table, name in zip(tables, names)]
+
+
+def named_sources(sources: Any) -> list[tuple[Label, Any]]:
+    """The items of one table, a list, or a dict, each with its name or else None."""
+    if isinstance(sources, (LabelledArray, *_PANDAS)) or _is_factor(sources):
+        return [(None, sources)]
+    if isinstance(sources, Mapping):
+        return list(sources.items())
     if isinstance(sources, str | bytes) or not hasattr(sources, "__iter__"):
         raise InputError(
             f"Expected a list or dict of tables, not {sources!r}. "
             "For files, use read_tables."
         )
-    tables = [as_table(source, None, joint) for source in sources]
-    names = default_names([table.variables for table in tables])
-    return [_named(table, name) for table, name in zip(tables, names)]
+    return [(None, source) for source in sources]
 
 
 def as_table(source: Any, name: Label = None, joint: bool = False) -> LabelledArray:
     """A checked table from a pgmpy factor, a Series with named axes, or a crosstab."""
-    if isinstance(source, LabelledArray):
-        table = source if name is None else _named(source, name)
-    elif isinstance(source, _PANDAS):
-        table = without_totals(_from_pandas(source, name))
-    elif _is_factor(source):
-        table = _from_factor(source, name)
-    else:
-        what = "A table" if name is None else f"Table {name!r}"
-        raise InputError(
-            f"{what} is a {type(source).__name__}. Give a DiscreteFactor, a Series "
-            "with a named index, or a crosstab DataFrame with named axes."
-        )
+    table = _labelled(source, name)
+    if isinstance(source, _PANDAS):
+        table = without_totals(table)
     _check_axes(table)
     _check_values(table)
     if joint:
-        if len(table.variables) > 1 and hasattr(source, "get_evidence"):
-            raise InputError(
-                f"{table} is conditional: a TabularCPD with parents. Give the joint "
-                "table, or use KnowledgeBase.from_pgmpy on the whole network."
-            )
         check_joint(table)
     return table
+
+
+def as_stated_table(source: Any, name: Label, unlisted: float = 0.0) -> LabelledArray:
+    """A copy of a table just as it stands, with any numbers. Only its axes are checked."""
+    table = _labelled(source, name, unlisted)
+    _check_axes(table)
+    return table._replace(values=table.values.copy())
+
+
+def is_conditional_cpd(source: Any) -> bool:
+    return hasattr(source, "get_evidence") and len(source.variables) > 1
 
 
 def default_names(scopes: Sequence[Sequence[Label]]) -> list[Label]:
@@ -75,6 +80,20 @@ def common_domain(
 ) -> Domain:
     """The variables of all the tables, which must agree on any undeclared states."""
     declared = checked_states(state_names)
+    states = common_states(tables, declared)
+    unknown = [name for name in declared if name not in states]
+    if unknown:
+        raise InputError(
+            f"{option('state_names')} has {quoted(unknown)}, but the tables' "
+            f"variables are {quoted(states, MOST_CHOICES)}."
+        )
+    return Domain(states)
+
+
+def common_states(
+    tables: Sequence[LabelledArray], declared: Mapping[Label, Collection[Label]]
+) -> dict[Label, tuple[Label, ...]]:
+    """The states of each of the tables' variables."""
     first_table: dict[Label, LabelledArray] = {}
     states_of: dict[Label, tuple[Label, ...]] = {}
     for table in tables:
@@ -86,13 +105,7 @@ def common_domain(
                 _check_declared(table, name, states, declared[name])
             elif states != states_of[name]:
                 _check_same(name, first_table[name], states_of[name], table, states)
-    unknown = [name for name in declared if name not in states_of]
-    if unknown:
-        raise InputError(
-            f"{option('state_names')} has {quoted(unknown)}, but the tables' "
-            f"variables are {quoted(states_of, MOST_CHOICES)}."
-        )
-    return Domain(states_of)
+    return states_of
 
 
 def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
@@ -112,6 +125,20 @@ def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
                 "give a list with each state once."
             )
     return {name: dict.fromkeys(states) for name, states in declared.items()}
+
+
+def _labelled(source: Any, name: Label, unlisted: float = 0.0) -> LabelledArray:
+    if isinstance(source, LabelledArray):
+        return source if name is None else _named(source, name)
+    if isinstance(source, _PANDAS):
+        return _from_pandas(source, name, unlisted)
+    if _is_factor(source):
+        return _from_factor(source, name)
+    what = "A table" if name is None else f"Table {name!r}"
+    raise InputError(
+        f"{what} is a {type(source).__name__}. Give a DiscreteFactor, a Series "
+        "with a named index, or a crosstab DataFrame with named axes."
+    )
 
 
 def _name(name: Label, variables: Sequence[Label]) -> Label:
@@ -141,8 +168,10 @@ class _Level(NamedTuple):
     labels: list[Label]
 
 
-def _from_pandas(source: pd.Series | pd.DataFrame, name: Label) -> LabelledArray:
-    """Each level of each axis is a variable. A cell that is not listed is zero."""
+def _from_pandas(
+    source: pd.Series | pd.DataFrame, name: Label, unlisted: float
+) -> LabelledArray:
+    """Each level of each axis is a variable."""
     axes = source.axes
     variables = tuple([variable for axis in axes for variable in axis.names])
     name = _name(name, variables)
@@ -159,7 +188,7 @@ def _from_pandas(source: pd.Series | pd.DataFrame, name: Label) -> LabelledArray
     shape = tuple(map(len, states))
     remedy = "Split it into smaller tables, or merge states."
     check_cells(math.prod(shape), f"Table {name!r}", remedy)
-    table = LabelledArray(name, variables, states, np.zeros(shape))
+    table = LabelledArray(name, variables, states, np.full(shape, unlisted))
     for variable, level in zip(variables, levels):
         if level.places.size and level.places.min() < 0:
             raise InputError(
@@ -239,9 +268,13 @@ def _check_values(table: LabelledArray) -> None:
     if not (values.min(initial=0) >= 0 and largest < np.inf):  # NaN fails both
         valid = np.isfinite(values) & (values >= 0)
         index = tuple(np.argwhere(~valid)[0])
+        remedy = "Every cell must be a finite number of at least 0."
+        if np.isnan(values[index]):
+            remedy += " For a suppressed count, use Table(..., total=)."
+        elif -np.inf < values[index] < 0:
+            remedy += " For counts with noise on them, use Table(..., noise=)."
         raise InputError(
-            f"{table} has {values[index]} in the cell {table.cell(index)}. "
-            "Every cell must be a finite number of at least 0."
+            f"{table} has {values[index]} in the cell {table.cell(index)}. {remedy}"
         )
     if largest == 0:
         raise InputError(
@@ -277,7 +310,9 @@ def _check_same(
         in_order = [s for s in (*first_states, *second_states) if s in unshared]
         raise InputError(
             f"Tables {first.name!r} and {second.name!r} list different states for "
-            f"{name!r}: only one has {quoted(in_order)}. Correct the labels, or "
-            f"declare all states in {option('state_names')}, so that an absent state "
-            "counts zero."
+            f"{name!r}: only one has {quoted(in_order)}. If they group it in other "
+            "bands, give each banding a name of its own and list that in derived. If "
+            "one counts only a part of the population, use Table(..., where=). "
+            "Otherwise correct the labels, or declare all states in "
+            f"{option('state_names')}, so that an absent state counts zero."
         )

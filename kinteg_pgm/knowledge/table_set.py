@@ -8,7 +8,9 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.layout import Layout
+from ..fitting.measurements import Measurements
 from .domain import Domain, Label
+from .statements.measuring import Measured, with_weight
 from .weights import Weights, checked_weights, default_weights
 
 Array = np.ndarray
@@ -45,6 +47,9 @@ class TableSet:
     """The states of the variables that the user listed in `state_names`."""
     smoothing: float | None = None
     """None unless the tables were tallied from records."""
+    statements: Mapping[int, Measured] = field(default_factory=dict)
+    """By place, all that are more than a soft, full table of counts. Their scope is
+    that of their ordinary variables, and their `probabilities` are NaN."""
 
     def __post_init__(self) -> None:
         self.probabilities.flags.writeable = False
@@ -60,18 +65,32 @@ class TableSet:
         *,
         declared: Mapping[Label, Sequence[Label]] | None = None,
         smoothing: float | None = None,
+        statements: Mapping[int, Measured] | None = None,
     ) -> "TableSet":
-        """Normalise, weigh and sort tables whose `values` are in the engines' order."""
+        """Normalise, weigh and sort tables whose `values` are in the engines' order.
+
+        Those of statements only hold their place.
+        """
+        statements = statements or {}
         given = Layout(domain.cards, [tuple(sorted(variables)) for variables in axes])
         flat = np.concatenate([table.ravel() for table in values], dtype=np.float64)
         totals = _totals(names, given, flat)
         all_integers = given.per_table(flat == flat.round(), np.logical_and)
+        tables = given.split(flat / given.per_cell(totals))
+        for place, statement in statements.items():
+            totals[place] = statement.measurements.sizes.sum()
+            all_integers[place] = False
+            tables[place] = np.full(len(tables[place]), np.nan)
         if weights is None:
-            table_weights = default_weights(names, totals)
+            sizes = {place: _sample_size(each) for place, each in statements.items()}
+            table_weights = default_weights(names, totals, sizes)
         else:
             table_weights = checked_weights(names, weights)
-        tables = given.split(flat / given.per_cell(totals))
-        order = _canonical_order(given, tables, table_weights)
+        statements = {
+            place: with_weight(statement, table_weights[place])
+            for place, statement in statements.items()
+        }
+        order = _canonical_order(given, tables, table_weights, statements)
         return cls(
             domain=domain,
             names=list(names),
@@ -85,12 +104,35 @@ class TableSet:
             weighted=weights is not None,
             declared=declared or {},
             smoothing=smoothing,
+            statements=statements,
         )
 
     @cached_property
     def slots(self) -> Array:
         """The slot of the table in each place."""
         return np.argsort(self.order)
+
+    def measurements_of(self, slot: int) -> Measurements:
+        """Any table or statement, as measurements on its own cells."""
+        place = int(self.order[slot])
+        if place in self.statements:
+            return self.statements[place].measurements
+        shares = self.probabilities[self.layout.spans[slot]]
+        return Measurements.of_table(shares, self.totals[place], self.weights[place])
+
+    @cached_property
+    def measurements(self) -> Measurements:
+        """All of them, by slot, on the cells of `layout`."""
+        slots = range(len(self.layout))
+        return Measurements.joined([self.measurements_of(slot) for slot in slots])
+
+    def allowed(self, relax: bool = False) -> Array:
+        """The cells of `layout` that are no zeros. With `relax`, no hard zeros."""
+        allowed = (self.probabilities > 0) | relax
+        for place, statement in self.statements.items():
+            span = self.layout.spans[self.slots[place]]
+            allowed[span] = ~statement.measurements.zeros(relax)
+        return allowed
 
     def within(self, domain: Domain) -> "TableSet":
         """The same tables, numbered in a domain with further variables."""
@@ -100,7 +142,14 @@ class TableSet:
             return [tuple([numbers[v] for v in scope]) for scope in scopes]
 
         layout = Layout(domain.cards, renumbered(self.layout.scopes))
-        return replace(self, domain=domain, axes=renumbered(self.axes), layout=layout)
+        statements = {
+            place: replace(statement, scope=renumbered([statement.scope])[0])
+            for place, statement in self.statements.items()
+        }
+        axes = renumbered(self.axes)
+        return replace(
+            self, domain=domain, axes=axes, layout=layout, statements=statements
+        )
 
 
 def _totals(names: Sequence[Label], layout: Layout, flat: Array) -> Array:
@@ -114,10 +163,32 @@ def _totals(names: Sequence[Label], layout: Layout, flat: Array) -> Array:
     return totals
 
 
-def _canonical_order(layout: Layout, tables: list[Array], weights: Array) -> list[int]:
+def _sample_size(statement: Measured) -> float:
+    """NaN if the statement is hard, and infinite if its noise is stated instead."""
+    own = statement.measurements
+    if own.hard.any():
+        return np.nan
+    return np.inf if own.errors.any() else float(own.sizes.max())
+
+
+def _canonical_order(
+    layout: Layout,
+    tables: list[Array],
+    weights: Array,
+    statements: Mapping[int, Measured],
+) -> list[int]:
     """The tables' places, heaviest first, and then by scope and by values."""
-    keys = [
-        (-weight, scope, table.tobytes())
-        for weight, scope, table in zip(weights.tolist(), layout.scopes, tables)
-    ]
+    contents = [table.tobytes() for table in tables]
+    for place, statement in statements.items():
+        own = statement.measurements
+        parts = (
+            own.cell_rows,
+            own.scores,
+            own.lows,
+            own.highs,
+            own.errors,
+            own.weights,
+        )
+        contents[place] = b"".join(part.tobytes() for part in parts)
+    keys = list(zip((-weights).tolist(), layout.scopes, contents))
     return sorted(range(len(keys)), key=keys.__getitem__)

@@ -14,15 +14,23 @@ Weights = Sequence[float] | Mapping[Label, float] | np.ndarray | None
 _PROBABILITY_TOTAL = 1.05  # probabilities that were rounded for print sum to less
 
 
-def default_weights(names: Sequence[Label], totals: np.ndarray) -> np.ndarray:
-    """Tables of counts weigh their totals. Tables of probabilities weigh the same."""
-    holds_shares = totals < _PROBABILITY_TOTAL
+def default_weights(
+    names: Sequence[Label], totals: np.ndarray, sizes: Mapping[int, float]
+) -> np.ndarray:
+    """Tables of counts weigh their totals. Tables of probabilities weigh the same.
+
+    `sizes` has each statement's largest sample size, which is NaN if it is hard.
+    """
+    largest = totals.copy()
+    largest[list(sizes)] = list(sizes.values())
+    holds_shares = largest < _PROBABILITY_TOTAL
+    holds_counts = largest >= _PROBABILITY_TOTAL
     if not holds_shares.any():
         return totals.copy()
-    if holds_shares.all():
-        return np.ones(len(totals))
+    if not holds_counts.any():
+        return np.where(holds_shares, totals / largest, totals)
     of_shares = names[int(holds_shares.argmax())]
-    of_counts = names[int(holds_shares.argmin())]
+    of_counts = names[int(holds_counts.argmax())]
     raise InputError(
         f"Table {of_shares!r} holds probabilities and table "
         f"{of_counts!r} holds counts, so it is unclear how much "

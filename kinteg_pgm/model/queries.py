@@ -213,7 +213,7 @@ def _blame(
     The user's own tables are blamed if they can be, and else the model's factors.
     """
     if kb:
-        found = Zeros(kb.layout, kb.probabilities > 0).blame(observed)
+        found = Zeros(kb.layout, kb.table_set.allowed()).blame(observed)
         if found:
             tables, variables = found
             return kb.describe(tables), variables

@@ -1,0 +1,209 @@
+"""A user's tables, statements and knowledge bases, as one table set."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.errors import InputError, quoted
+from ..core.runtime import building
+from .domain import Domain, Label
+from .sources import as_table, common_domain, is_conditional_cpd, named_sources
+from .statements import Statement, Table
+from .statements.checks import checked, default_name
+from .statements.measuring import Measured, measured
+from .statements.states import Entry, checked_derived, domain_of, with_otherwise_settled
+from .table import LabelledArray
+from .table_set import TableSet
+from .weights import Weights
+
+_SAME_TOTAL = 4  # standard deviations, within which noisy totals count one population
+
+
+@building()
+def assemble(
+    sources: Any, weights: Weights, state_names: Any, derived: Any
+) -> TableSet:
+    """Check everything, and match it by label."""
+    given = named_sources([sources] if _is_one(sources) else sources)
+    inner = [source.table_set for _, source in given if _is_base(source)]
+    names, checked_entries = _entries(given)
+    entries = dict(zip(names, checked_entries))
+    for table_set in inner:
+        if table_set.declared:
+            state_names = {**table_set.declared, **(state_names or {})}
+        if table_set.domain.derived:
+            derived = {**derived_series(table_set.domain), **(derived or {})}
+    if weights is None and any(table_set.weighted for table_set in inner):
+        weights = _inherited_weights(given, names)
+    if derived or not all(
+        isinstance(entry, LabelledArray) for entry in checked_entries
+    ):
+        derivations = checked_derived(derived)
+        entries = with_otherwise_settled(entries, derivations)
+        domain = domain_of(entries, state_names, derivations)
+    else:
+        domain = common_domain(checked_entries, state_names)  # type: ignore[arg-type]
+    declared = {name: tuple(states) for name, states in (state_names or {}).items()}
+    return from_entries(domain, entries, weights, declared)
+
+
+def from_entries(
+    domain: Domain,
+    entries: Mapping[Label, Entry],
+    weights: Weights = None,
+    declared: Mapping[Label, Sequence[Label]] | None = None,
+) -> TableSet:
+    """The table set of checked tables and statements."""
+    axes = []
+    values = []
+    statements: dict[int, Measured] = {}
+    for place, (name, entry) in enumerate(_with_common_total(entries).items()):
+        entry = _simplest(entry, domain)
+        if isinstance(entry, LabelledArray):
+            axes.append(domain.numbers_of(entry.variables))
+            values.append(domain.align(entry.variables, entry.states, entry.values)[1])
+        else:
+            statements[place] = found = measured(entry, name, domain)
+            axes.append(found.scope)
+            values.append(np.ones(len(found.measurements.scores)))
+    return TableSet.from_arrays(
+        domain,
+        list(entries),
+        axes,
+        values,
+        weights,
+        declared=declared,
+        statements=statements,
+    )
+
+
+def entries_of(table_set: TableSet) -> list[Entry]:
+    """The tables and statements of a table set, in labels and in the order given."""
+    domain = table_set.domain
+    entries: list[Entry] = []
+    for place, (name, axes) in enumerate(zip(table_set.names, table_set.axes)):
+        if place in table_set.statements:
+            entries.append(table_set.statements[place].statement)
+            continue
+        shares = table_set.layout.table(table_set.probabilities, table_set.slots[place])
+        counts = domain.arranged(axes, shares) * table_set.totals[place]
+        variables = tuple(domain.names_of(axes))
+        states = tuple(domain.state_names[variable] for variable in variables)
+        counts = counts.round() if table_set.whole[place] else counts
+        entries.append(LabelledArray(name, variables, states, counts))
+    return entries
+
+
+def derived_series(domain: Domain) -> dict[Label, pd.Series]:
+    """A domain's derived variables, as users give them."""
+    return {
+        name: pd.Series(
+            [axis.labels[code] for code in axis.of_source],
+            pd.Index(
+                domain.labels[axis.source],
+                name=domain.names[axis.source],
+                tupleize_cols=False,
+            ),
+            dtype=object,
+        )
+        for name, axis in domain.derived.items()
+    }
+
+
+def _is_base(source: Any) -> bool:
+    return hasattr(source, "table_set")
+
+
+def _is_one(source: Any) -> bool:
+    return isinstance(source, Statement) or _is_base(source)
+
+
+def _entries(given: list[tuple[Label, Any]]) -> tuple[list[Label], list[Entry]]:
+    """Those without a name get one, with their place if that is not enough."""
+    named = [pair for name, source in given for pair in _unpacked(name, source)]
+    if not named:
+        raise InputError("A knowledge base needs at least one table.")
+    uses = Counter(name for name, _ in named)
+    names = [
+        name if uses[name] == 1 else f"{name} #{i}" for i, (name, _) in enumerate(named)
+    ]
+    return names, [_renamed(entry, name) for name, (_, entry) in zip(names, named)]
+
+
+def _unpacked(name: Label, source: Any) -> Iterator[tuple[Label, Entry]]:
+    if _is_base(source):
+        for own, entry in zip(source.names, entries_of(source.table_set)):
+            yield own if name is None else f"{name}: {own}", entry
+    elif isinstance(source, Statement) or is_conditional_cpd(source):
+        statement = checked(
+            source if isinstance(source, Statement) else Table(source), name
+        )
+        yield default_name(statement) if name is None else name, statement
+    else:
+        table = as_table(source, name, joint=True)
+        yield table.name, table
+
+
+def _renamed(entry: Entry, name: Label) -> Entry:
+    if isinstance(entry, LabelledArray):
+        return entry if entry.name is name else entry._replace(name=name)
+    if isinstance(entry, Table):
+        return replace(entry, values=entry.values._replace(name=name))
+    return entry
+
+
+def _inherited_weights(given: list[tuple[Label, Any]], names: list[Label]) -> Weights:
+    if not all(_is_base(source) for _, source in given):
+        raise InputError(
+            "A knowledge base among the tables has weights of its own, so it is unclear "
+            f"how much the others should count. Pass weights for all of {quoted(names)}."
+        )
+    return np.concatenate([source.weights for _, source in given])
+
+
+def _simplest(entry: Entry, domain: Domain) -> Entry:
+    """A full table of ordinary variables is a plain one, however it was given."""
+    table = entry.values if isinstance(entry, Table) else entry
+    if not isinstance(table, LabelledArray):
+        return entry
+    has_derived = bool(domain.derived) and any(
+        v in domain.derived for v in table.variables
+    )
+    if isinstance(entry, Table):
+        options = (entry.given, entry.where, entry.rounded, entry.noise, entry.exact)
+        return (
+            entry if has_derived or any(options) or entry.total is not None else table
+        )
+    return Table(table, given=(), where={}, otherwise={}) if has_derived else table
+
+
+def _with_common_total(entries: Mapping[Label, Entry]) -> Mapping[Label, Entry]:
+    """Noise on every cell makes a large table's own sum a poor guess of its total.
+
+    Tables whose sums agree, within that noise, share their best common estimate.
+    """
+    noisy = {
+        name: entry
+        for name, entry in entries.items()
+        if isinstance(entry, Table)
+        and entry.noise
+        and not (entry.given or entry.where or entry.total is not None)
+        and not np.isnan(entry.values.values).any()
+    }
+    if not noisy:
+        return entries
+    sums = np.array([entry.values.values.sum() for entry in noisy.values()])
+    cells = np.array([entry.values.values.size for entry in noisy.values()])
+    variances = cells * np.array([entry.noise for entry in noisy.values()]) ** 2
+    common = math.fsum(sums / variances) / math.fsum(1 / variances)
+    if common <= 0 or ((sums - common) ** 2 > _SAME_TOTAL**2 * variances).any():
+        return entries
+    return {
+        **entries,
+        **{name: replace(entry, total=common) for name, entry in noisy.items()},
+    }
