@@ -10,6 +10,8 @@ import pandas as pd
 from ..knowledge.base import KnowledgeBase
 from ..knowledge.display import Displayed, counted
 from ..knowledge.domain import label_index
+from ..knowledge.statements import Mean
+from .comparison import Comparison
 
 EXACT_TOLERANCE = 1e-6  # of a cell: one count in a million
 SAMPLED_TOLERANCE = 0.015  # of a cell: well clear of the chains' own standard error
@@ -61,14 +63,18 @@ class Report(Displayed):
 
     @property
     def max_error(self) -> float:
-        """The largest difference between a table's cell and the model's."""
-        return float(self._largest_errors.max())
+        """The largest difference between a given share and the model's.
 
-    @property
+        A share is a cell's probability within its table or its condition, or a mean
+        as a part of its values' range. A range counts from its nearer end.
+        """
+        return float(self.comparison.errors.max())
+
+    @cached_property
     def consistent(self) -> bool:
         """Whether every table is reproduced, within `tol` plus one whole count."""
-        one_count = np.where(self.kb.whole, 1, 0) / self.kb.totals
-        return bool((self._largest_errors <= self.tol + one_count).all())
+        rows = self.comparison
+        return bool((rows.errors <= self.tol + rows.one_count()).all())
 
     @property
     def relaxed_mass(self) -> float:
@@ -82,21 +88,48 @@ class Report(Displayed):
         The columns are its `weight`, its largest cell error `max_error`, the
         `total_variation`, the `divergence` KL(table || model), the `relaxed_mass` in
         its zeros and, if the marginals were sampled, their largest `standard_error`.
+        A conditional has the average of its rows, by their totals. A hard statement
+        has an infinite weight.
         """
-        from scipy.special import rel_entr  # slow to import
+        from scipy.special import kl_div  # slow to import
 
-        given = self.kb.probabilities
-        fitted = self._fitted()
+        kb = self.kb
+        rows = self.comparison
+        parts = rows.sizes / rows.per_row(kb.totals)
+        weights = kb.weights.copy()
+        variations = rows.per_table(parts * rows.errors) / 2
+        divergences = rows.per_table(parts * kl_div(rows.nearest, self._fitted()))
+        for place, measured in kb.table_set.statements.items():
+            if measured.measurements.hard.any():
+                weights[place] = np.inf
+            if measured.measurements.errors.any():
+                divergences[place] = np.nan
+            if isinstance(measured.statement, Mean):
+                variations[place] = divergences[place] = np.nan
+        in_zeros = np.where(kb.table_set.allowed(), 0, self.marginals)
         columns = {
-            "weight": self.kb.weights,
-            "max_error": self._largest_errors,
-            "total_variation": self._by_table(np.abs(self.marginals - given)) / 2,
-            "divergence": np.maximum(self._by_table(rel_entr(given, fitted)), 0),
-            "relaxed_mass": self._by_table(np.where(given == 0, fitted, 0)),
+            "weight": weights,
+            "max_error": rows.per_table(rows.errors, np.maximum),
+            "total_variation": variations,
+            "divergence": np.maximum(divergences, 0),
+            "relaxed_mass": kb.layout.per_table(in_zeros)[kb.slots],
         }
         if self.standard_errors is not None:
-            columns["standard_error"] = self._by_table(self.standard_errors, np.maximum)
-        return pd.DataFrame(columns, label_index(self.kb.names).rename("table"))
+            errors = rows.standard_errors(self.standard_errors)
+            columns["standard_error"] = rows.per_table(errors, np.maximum)
+        return pd.DataFrame(columns, label_index(kb.names).rename("table"))
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Every figure that was given beside the model's, largest difference first.
+
+        The columns are the `table`, the `cell` as a tuple of labels, and `given`,
+        `fitted` and their `difference` in the table's own units: counts, a
+        probability or a mean. A conditional's fitted counts keep each row's total.
+        Suppressed cells are one row, for their sum. A range is `given` as its point
+        nearest to the model.
+        """
+        return self.comparison.cells()
 
     @property
     def history(self) -> pd.DataFrame:
@@ -105,25 +138,22 @@ class Report(Displayed):
         return history.rename_axis("iteration")
 
     @cached_property
-    def _largest_errors(self) -> np.ndarray:
-        errors = np.abs(self.marginals - self.kb.probabilities)
-        return self._by_table(errors, np.maximum)
+    def comparison(self) -> Comparison:
+        """For the library's own use: the given and fitted shares, as arrays."""
+        return Comparison(self.kb.table_set, self.marginals)
 
     def _fitted(self) -> np.ndarray:
-        """The marginals, where a filled cell that no draw reached is only rare."""
+        """The fitted shares, where a filled cell that no draw reached is only rare."""
+        rows = self.comparison
         if self.standard_errors is None:
-            return self.marginals
-        given = self.kb.probabilities
-        unreached = (self.marginals == 0) & (given > 0)
-        under_one_draw = self.standard_errors.max() ** 2
-        return np.where(unreached, np.minimum(given, under_one_draw), self.marginals)
-
-    def _by_table(self, flat: np.ndarray, reduce: np.ufunc = np.add) -> np.ndarray:
-        """One number for each table, in the order given."""
-        return self.kb.layout.per_table(flat, reduce)[self.kb.slots]
+            return rows.fitted
+        unreached = (rows.fitted == 0) & (rows.nearest > 0)
+        under_one_draw = np.minimum(rows.nearest, self.standard_errors.max() ** 2)
+        return np.where(unreached, under_one_draw, rows.fitted)
 
     def _outcome(self) -> str:
-        tables = counted(len(self.kb), "table")
+        noun = "statement" if self.kb.table_set.statements else "table"
+        tables = counted(len(self.kb), noun)
         if not self.converged:
             return "NOT converged"
         if not self.consistent:
