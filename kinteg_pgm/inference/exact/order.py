@@ -80,7 +80,10 @@ def cells_of(order: Order, cards: Sequence[int]) -> int:
 
 
 def _clique_cells(v: int, others: Iterable[int], cards: Sequence[int]) -> int:
-    return cards[v] * math.prod([cards[u] for u in others])
+    cells = cards[v]
+    for u in others:
+        cells *= cards[u]
+    return cells
 
 
 def _interaction_graph(
@@ -93,9 +96,11 @@ def _interaction_graph(
     graph: Graph = {v: set() for v, card in enumerate(cards) if card > 1}
     widest = dict.fromkeys(graph, 0)
     for scope in scopes:
+        width = len(scope)
         for v in scope:
             graph[v].update(scope)
-            widest[v] = max(widest[v], len(scope))
+            if width > widest[v]:
+                widest[v] = width
     for v, neighbours in graph.items():
         neighbours.remove(v)
     return graph, {v: (widest[v], -cards[v], v) for v in graph}

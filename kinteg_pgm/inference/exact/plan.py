@@ -113,8 +113,9 @@ class _BucketElimination:
 
     def run(self, layout: Layout, scopes: Sequence[Scope]) -> Operand:
         """Sum out every variable. Gives the one cell that is left."""
-        for table in zip(scopes, layout.offsets.tolist(), layout.sizes.tolist()):
-            self._put(Operand(*table))
+        starts = layout.offsets.tolist()
+        for operand in map(Operand, scopes, starts, layout.sizes.tolist()):
+            self._put(operand)
         for i, (v, others) in enumerate(self._order):
             if self._buckets[i]:  # or else a product has taken this variable along
                 clique = (v, *sorted(others, key=self._rank.__getitem__))
@@ -122,7 +123,10 @@ class _BucketElimination:
         return self._program.add_up(self._buckets[-1], ())
 
     def _put(self, operand: Operand) -> None:
-        first = min([self._rank[v] for v in operand.axes], default=-1)
+        first = len(self._order)
+        for v in operand.axes:
+            if self._rank[v] < first:
+                first = self._rank[v]
         self._buckets[first].append(operand)
 
     def _take(self, variables: Variables) -> list[Operand]:
@@ -151,7 +155,7 @@ class _BucketElimination:
 
     def _best_split(self, clique: Variables) -> _Split | None:
         """The matrix product that saves most on a clique, if any does."""
-        if self._cells(clique) < _LEAST_PRODUCT_CELLS:
+        if len(clique) < 3 or self._cells(clique) < _LEAST_PRODUCT_CELLS:
             return None
         best = None
         most_saved = 0.0

@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +17,11 @@ _GROUP_FROM_CELLS = 48  # in a smaller sum, further steps cost more than they sa
 _LONG_RUN = 16  # a contiguous inner axis this long is worth a loop of its own
 _INNER_CELLS = 128  # otherwise inner axes share a loop, until it is this long
 _STAGE_SECONDS = 0.05  # then Python gets control, and Ctrl-C its turn
+_KEPT_LOOPS = 4096  # a megabyte or two; even a large model repeats a few shapes
 
 
-class Operand(NamedTuple):
+@dataclass(slots=True)  # quicker to make and to read than a named tuple
+class Operand:
     """A log-table in the workspace."""
 
     axes: tuple[int, ...]
@@ -67,7 +71,8 @@ class Program:
 
     def add_up(self, operands: list[Operand], axes: tuple[int, ...]) -> Operand:
         """The sum of some tables, over the given axes."""
-        size = math.prod([self.cards[v] for v in axes])
+        shape = tuple([self.cards[v] for v in axes])
+        size = math.prod(shape)
         if size >= _GROUP_FROM_CELLS and len(operands) > 2:
             operands = self._partial_sums(operands, axes)
         # A message of the right shape can take the sum in place. An input cannot, as
@@ -81,7 +86,7 @@ class Program:
             kind = COPY
         for operand in operands:
             if operand is not total:
-                self._broadcast(kind, total, operand)
+                self._broadcast(kind, total, shape, operand)
                 kind = ADD
         return total
 
@@ -140,53 +145,24 @@ class Program:
                 break
         return parts + operands
 
-    def _broadcast(self, kind: int, large: Operand, small: Operand) -> None:
+    def _broadcast(
+        self, kind: int, large: Operand, shape: tuple[int, ...], small: Operand
+    ) -> None:
         """Copy or add a small table to every matching cell of a large one."""
-        runs = self._runs(large, small)
-        inner_runs = 1
-        inner_cells, stride = runs[0]
-        inner_offsets = 0
-        if inner_cells < _LONG_RUN or stride > 1:
-            while inner_runs < len(runs) and inner_cells < _INNER_CELLS:
-                inner_cells *= runs[inner_runs][0]
-                inner_runs += 1
-            inner_offsets = inner_cells
-        offsets = large.size // inner_cells + inner_offsets
-        self.most_offsets = max(self.most_offsets, offsets)
-
+        places = tuple(map(large.axes.index, small.axes))
+        axes, outer_runs, inner_runs, offsets = _loops(shape, places)
+        if offsets > self.most_offsets:
+            self.most_offsets = offsets
         outer = len(self.axes) // 2
-        for run in reversed(runs):
-            self.axes += run
-        end = outer + len(runs)
-        inner = end - inner_runs
+        inner = outer + outer_runs
+        end = inner + inner_runs
+        self.axes += axes
         step = (kind, large.start, small.start, small.size, outer, inner, end)
         self._emit(step, large.size * prices.TREE_PER_ADDITION)
         if small.start >= self._inputs:
             # A table is live over the same steps backward as forward, so its place can
             # be used again.
             self._free_starts[small.size].append(small.start)
-
-    def _runs(self, large: Operand, small: Operand) -> list[list[int]]:
-        """The large table's axes, innermost first, as length and stride in the small.
-
-        Neighbours that step together are merged into one.
-        """
-        cards = self.cards
-        strides = {}
-        size = 1
-        for v in reversed(small.axes):
-            strides[v] = size
-            size *= cards[v]
-        runs: list[list[int]] = []
-        continuing_stride = None
-        for v in reversed(large.axes):
-            stride = strides.get(v, 0)
-            if stride == continuing_stride:
-                runs[-1][0] *= cards[v]
-            else:
-                runs.append([cards[v], stride])
-            continuing_stride = stride * cards[v]
-        return runs or [[1, 0]]
 
     def _allocate(self, axes: tuple[int, ...], size: int) -> Operand:
         if self._free_starts[size]:
@@ -200,3 +176,52 @@ class Program:
         self.seconds += seconds + prices.TREE_PER_STEP
         if self.seconds - self._seconds_before_stage > _STAGE_SECONDS:
             self.end_stage()
+
+
+class _Loops(NamedTuple):
+    """How a kernel walks a large table beside a small one."""
+
+    axes: tuple[int, ...]
+    """Each run's length and its stride in the small table, outermost first."""
+    outer_runs: int
+    inner_runs: int
+    offsets: int
+    """How many the kernel has to list."""
+
+
+@lru_cache(_KEPT_LOOPS)
+def _loops(shape: tuple[int, ...], places: tuple[int, ...]) -> _Loops:
+    """`places` are the small table's axes, by their positions in the large `shape`."""
+    runs = _runs(shape, places)
+    inner_runs = 1
+    inner_cells, stride = runs[0]
+    inner_offsets = 0
+    if inner_cells < _LONG_RUN or stride > 1:
+        while inner_runs < len(runs) and inner_cells < _INNER_CELLS:
+            inner_cells *= runs[inner_runs][0]
+            inner_runs += 1
+        inner_offsets = inner_cells
+    offsets = math.prod(shape) // inner_cells + inner_offsets
+    axes = tuple([number for run in reversed(runs) for number in run])
+    return _Loops(axes, len(runs) - inner_runs, inner_runs, offsets)
+
+
+def _runs(shape: tuple[int, ...], places: tuple[int, ...]) -> list[list[int]]:
+    """The large table's axes, innermost first, as length and stride in the small.
+
+    Neighbours that step together are merged into one.
+    """
+    strides = [0] * len(shape)
+    size = 1
+    for place in reversed(places):
+        strides[place] = size
+        size *= shape[place]
+    runs: list[list[int]] = []
+    continuing_stride = None
+    for length, stride in zip(reversed(shape), reversed(strides)):
+        if stride == continuing_stride:
+            runs[-1][0] *= length
+        else:
+            runs.append([length, stride])
+        continuing_stride = stride * length
+    return runs or [[1, 0]]
