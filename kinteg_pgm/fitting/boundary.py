@@ -55,8 +55,8 @@ def forced_zeros(
     fine, _ = minimise(dual, pushed, _FINE, PATIENCE, _HESSIANS)
     if fine.error > min(_GOOD_ENOUGH, point.error):
         return point, []
-    before = oracle.model.values(point.theta)
-    after = oracle.model.values(fine.theta)
+    before = oracle.model.values(dual.tables(point.theta))
+    after = oracle.model.values(dual.tables(fine.theta))
     if isinstance(oracle.plan, exact.Enumeration):
         return fine, _nogoods(oracle.plan, before, after)
     assert tree is not None

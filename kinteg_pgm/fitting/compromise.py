@@ -12,7 +12,6 @@ import numpy as np
 from .descent import Dual, Point, minimise
 from .linear import conjugate_gradients
 from .losses import Conjugate, Loss, miss
-from .oracles import ExactOracle
 
 Array = np.ndarray
 
@@ -60,7 +59,7 @@ class _Stage(NamedTuple):
     @property
     def room(self) -> float:
         """How much stronger a stage can be before floats fail."""
-        multipliers = self.shift[self.point.conjugate.targets > 0]
+        multipliers = self.shift[self.point.sizes > 0]
         return _LARGEST / max(self.strength, np.abs(multipliers).max(initial=0))
 
 
@@ -88,7 +87,7 @@ def compromise(
                     return compromise(whole, loss, theta, tol, drop_dead=False)
                 if is_last:
                     return Compromise(point, _settled(dual, point))
-                if _is_optimal(whole.oracle, stage, tol):
+                if _is_optimal(whole, stage, tol):
                     return Compromise(point, dual.moving)
             growth = _next_growth(growth, hessians)
             if drop_dead:
@@ -98,8 +97,30 @@ def compromise(
         else:
             break
         growth = min(growth, max(stage.room, 1))
-        start = _predicted(dual, stage, growth)
+        start = _predicted(dual, stage.point, stage.shift, growth, growth)
     return Compromise(point, None)
+
+
+def regularised(dual: Dual, loss: Loss, prior_weight: float, tol: float) -> Point:
+    """The least `loss + prior_weight * KL(P || prior)`: one stage, from the prior.
+
+    A strong stage is reached through weaker ones.
+    """
+    wanted = loss.weights[dual.moving & ~loss.hard].max(initial=1e-300) / prior_weight
+    strength = min(wanted, _FIRST_ROUGH_STRENGTH)
+    start = _first_start(dual, loss, np.where(loss.allowed, 0, -np.inf), strength)
+    growth = _USUAL_GROWTH
+    while True:
+        aim = tol if strength >= wanted else _INEXACTNESS / growth
+        hessians = dual.preconditioner.measurements
+        point, _ = minimise(dual, start, aim, _PATIENCE)
+        if strength >= wanted or point.error > aim:
+            return point if strength >= wanted else point._replace(error=np.inf)
+        growth = _next_growth(growth, dual.preconditioner.measurements - hessians)
+        growth = min(growth, wanted / strength)
+        strength = wanted if growth == wanted / strength else strength * growth
+        shift = np.where(loss.allowed, point.theta, 0)
+        start = _predicted(dual, point, shift, growth, growth - 1)
 
 
 def _first_start(dual: Dual, loss: Loss, theta: Array, strength: float) -> Point:
@@ -108,7 +129,9 @@ def _first_start(dual: Dual, loss: Loss, theta: Array, strength: float) -> Point
     pulled = dual.moving & ~loss.hard
     pulls = strength * weights / (weights[pulled].max(initial=0) or 1)
     softness = np.divide(1, pulls, out=np.zeros(len(pulls)), where=pulled)
-    start = dual.at(theta - pulls * ~dual.moving, Conjugate(loss.targets, softness))
+    start = dual.at(
+        theta - pulls * ~dual.moving, Conjugate(loss.targets, softness, loss.scales)
+    )
     dual.measure(start)
     return start
 
@@ -117,8 +140,8 @@ def _next_stage(dual: Dual, last: _Stage, point: Point, growth: float) -> _Stage
     before = last.point
     shift = np.zeros(len(point.theta))
     np.subtract(point.theta, before.theta, out=shift, where=point.theta > -np.inf)
-    relative = miss(before.marginals, point.marginals, dual.moving).error
-    absolute = np.abs(point.marginals - before.marginals).max()
+    relative = miss(before.marginals, point.marginals, dual.moving, point.sizes).error
+    absolute = np.abs(point.marginals - before.marginals)[: dual.loss.cells].max()
     return _Stage(
         point,
         last.strength * growth,
@@ -128,7 +151,7 @@ def _next_stage(dual: Dual, last: _Stage, point: Point, growth: float) -> _Stage
     )
 
 
-def _is_optimal(oracle: ExactOracle, stage: _Stage, tol: float) -> bool:
+def _is_optimal(dual: Dual, stage: _Stage, tol: float) -> bool:
     """Whether stages that have stopped did so because nothing is left to gain.
 
     A state too rare to show in the marginals may still be one that lowers the loss. It
@@ -137,8 +160,14 @@ def _is_optimal(oracle: ExactOracle, stage: _Stage, tol: float) -> bool:
     softest = _softness(stage.point).max()
     if softest >= 1:
         return False
-    rise = oracle.largest_change(stage.point.theta, stage.shift)
-    return bool((rise - stage.log_partition_change) * softest <= 10 * tol)
+    rise = dual.oracle.largest_change(
+        dual.tables(stage.point.theta), dual.tables(stage.shift)
+    )
+    rise -= stage.log_partition_change
+    if dual.statistics:
+        slack_rises = dual.statistics.sides * stage.shift[dual.statistics.cells :]
+        rise = max(rise, slack_rises.max(initial=0))
+    return bool(rise * softest <= 10 * tol)
 
 
 def _settled(dual: Dual, point: Point) -> Array:
@@ -154,12 +183,11 @@ def _response(dual: Dual, point: Point, cells: Array) -> float:
     """How far marginals move for a random push on some cells, if the rest resist."""
     push = np.random.default_rng(0).normal(size=len(cells)) * cells
     softness = np.where(cells, _LIMP, _softness(point))
-    limp = point._replace(conjugate=Conjugate(point.conjugate.targets, softness))
+    limp = point._replace(conjugate=point.conjugate._replace(softness=softness))
     dual.measure(limp)
-    inverse = dual.preconditioner.inverse(point.marginals, point.marginals)
-    step = inverse(dual.curvature(limp) * push)
+    step = dual.inverse(point)(dual.curvature(limp) * push)
     pushed = dual.at(point.theta + _PUSH * step, point.conjugate).marginals
-    return miss(pushed, point.marginals, dual.moving).error / _PUSH
+    return miss(pushed, point.marginals, dual.moving, point.sizes).error / _PUSH
 
 
 def _softness(point: Point) -> Array:
@@ -175,7 +203,7 @@ def _next_growth(growth: float, hessians: int) -> float:
 
 def _without_dead_cells(dual: Dual, point: Point) -> Dual:
     """Passes may skip the zeros that have died out, which often leaves few states."""
-    rarest = point.marginals[dual.moving].min()
+    rarest = point.sizes[dual.moving].min()
     return dual.restricted(dual.moving | (point.marginals > _DEAD * rarest))
 
 
@@ -183,40 +211,42 @@ def _has_revived(whole: Dual, dual: Dual, point: Point, tol: float) -> bool:
     """Whether the states that passes have skipped would now have any mass."""
     if dual is whole:
         return False
-    return whole.oracle.run(point.theta).log_partition > point.log_partition + tol
+    return (
+        whole.at(point.theta, point.conjugate).log_partition > point.log_partition + tol
+    )
 
 
-def _predicted(dual: Dual, stage: _Stage, growth: float) -> Point:
-    """Where the next stage should start.
+def _predicted(
+    dual: Dual, point: Point, shift: Array, growth: float, repeats: float
+) -> Point:
+    """Where a stage that is `growth` times as strong should start.
 
-    With the same targets it would repeat the last shift, `growth` times over. That is
-    right for the states that die out, but what it does to the others must be taken
-    back. Early on, it can be better to repeat nothing.
+    With the same targets it would repeat the last shift so many times. That is right
+    for the states that die out, but what it does to the others must be taken back.
+    Early on, it can be better to repeat nothing.
     """
-    point = stage.point
-    targets = point.conjugate.targets
-    softness = _softness(point)
-    conjugate = Conjugate(targets, softness / growth)
-    dual.measure(point._replace(conjugate=conjugate))
-    curvature = dual.curvature(point._replace(conjugate=conjugate))
+    conjugate = point.conjugate._replace(softness=_softness(point) / growth)
+    firmer = point._replace(conjugate=conjugate)
+    dual.measure(firmer)
+    curvature = dual.curvature(firmer)
 
-    def response(step: Array) -> Array:
+    def response(step: Array, size: float) -> Array:
         """The covariance times a step."""
-        size = _PROBE / max(np.abs(step).max(), 1e-300)
         probed = dual.at(point.theta + size * step, conjugate).marginals
         return (probed - point.marginals) * dual.moving / size
 
-    probed = dual.at(point.theta + _PROBE * stage.shift, conjugate).marginals
+    def hessian(step: Array) -> Array:
+        size = _PROBE / max(np.abs(step).max(), 1e-300)
+        return response(step, size) + curvature * step
+
+    excess = repeats * response(shift, _PROBE)
     correction = conjugate_gradients(
-        lambda step: response(step) + curvature * step,
-        (point.marginals - probed) * dual.moving * growth / _PROBE,
-        dual.preconditioner.inverse(point.marginals, targets),
-        _PREDICTOR_STEPS,
+        hessian, -excess, dual.inverse(point), _PREDICTOR_STEPS
     )
-    correction /= np.maximum(1, -correction * softness / growth / _TO_POLE)
-    repeated = point.theta + growth * stage.shift
+    correction /= np.maximum(1, -conjugate.towards_pole(correction) / _TO_POLE)
+    repeated = point.theta + repeats * shift
     candidates = []
-    for step in (correction, -growth * stage.shift * dual.moving):
+    for step in (correction, -repeats * shift * dual.moving):
         if conjugate.room(step) > 1:
             moved, value = conjugate.moved(step)
             start = dual.at(repeated + step, moved)

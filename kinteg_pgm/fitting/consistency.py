@@ -8,6 +8,7 @@ from scipy import sparse
 from ..core.layout import Layout
 from ..core.regions import Regions
 from .linear import RIDGE, Inverse, SparseForm, nonzero
+from .statistics import Statistics
 
 Array = np.ndarray
 
@@ -20,37 +21,38 @@ _BRANCHES = 2
 
 
 class Consistency:
-    """The equations `matrix @ cells == sums`. Some of them follow from others.
+    """The equations `matrix @ unknowns == sums`. Some of them follow from others.
 
-    A combination of the rows is a gauge: as log-tables, it changes no distribution.
+    The unknowns are the cells, then the rows of any statistics, and then their slacks.
+    A combination of the equations is a gauge: as multipliers, it changes no model.
     """
 
-    def __init__(self, regions: Regions, dense: bool | None = None) -> None:
-        tables, links = regions.tables, regions.links
-        children, parents = _compared_links(regions)
-        # One row for each cell of a child link, and then one for each table.
-        compared = Layout(tables.cards, [links.scopes[k] for k in children.tolist()])
-        places = np.arange(len(compared))
-        owners = regions.table_of_link
-        child_cells, child_rows = tables.project(owners[children], compared, places)
-        parent_cells, parent_rows = tables.project(owners[parents], compared, places)
-        total_rows = compared.size + tables.per_cell(np.arange(len(tables)))
-        rows = np.concatenate([child_rows, total_rows, parent_rows])
-        cells = np.concatenate([child_cells, np.arange(tables.size), parent_cells])
-        signs = np.ones(len(rows))
-        signs[len(rows) - len(parent_rows) :] = -1
-        shape = (compared.size + len(tables), tables.size)
-        self.sums = np.zeros(shape[0])
-        self.sums[compared.size :] = 1
+    def __init__(
+        self,
+        regions: Regions,
+        statistics: Statistics | None = None,
+        dense: bool | None = None,
+        with_slacks: bool = True,
+    ) -> None:
+        rows, unknowns, values, sums = _among_tables(regions)
+        count = regions.tables.size
+        if statistics:
+            defined = _definitions(statistics, with_slacks)
+            rows = np.concatenate([rows, len(sums) + defined.row])
+            unknowns = np.concatenate([unknowns, defined.col])
+            values = np.concatenate([values, defined.data])
+            sums = np.pad(sums, (0, defined.shape[0]))
+            count = defined.shape[1]
+        shape = (len(sums), count)
+        self.sums = sums
         self.matrix: Any
         self._form = None
         if shape[0] ** 2 * shape[1] < _DENSE_WORK if dense is None else dense:
             self.matrix = np.zeros(shape)
-            self.matrix[rows, cells] = signs
+            self.matrix[rows, unknowns] = values
         else:
-            self.matrix = sparse.csc_array((signs, (rows, cells)), shape)
-            each = np.arange(tables.size)
-            self._form = SparseForm(self.matrix, each, each, each)
+            self.matrix = sparse.csc_array((values, (rows, unknowns)), shape)
+            self._form = SparseForm.of_diagonal(self.matrix)
         self.transpose = self.matrix.T
 
     def inverse(self, give: Array) -> Inverse:
@@ -62,6 +64,34 @@ class Consistency:
         normal *= scale * scale[:, None]
         np.fill_diagonal(normal, 1 + RIDGE)
         return lambda right: scale * np.linalg.solve(normal, scale * right)
+
+
+def _among_tables(regions: Regions) -> tuple[Array, Array, Array, Array]:
+    """Each term's equation, cell and sign, and each equation's sum."""
+    tables = regions.tables
+    children, parents = _compared_links(regions)
+    # One equation for each cell of a child link, and then one for each table.
+    compared = Layout(
+        tables.cards, [regions.links.scopes[k] for k in children.tolist()]
+    )
+    places = np.arange(len(compared))
+    owners = regions.table_of_link
+    child_cells, child_rows = tables.project(owners[children], compared, places)
+    parent_cells, parent_rows = tables.project(owners[parents], compared, places)
+    total_rows = compared.size + tables.per_cell(np.arange(len(tables)))
+    rows = np.concatenate([child_rows, total_rows, parent_rows])
+    cells = np.concatenate([child_cells, np.arange(tables.size), parent_cells])
+    signs = np.repeat([1.0, -1.0], [len(rows) - len(parent_rows), len(parent_rows)])
+    return rows, cells, signs, np.repeat([0.0, 1.0], [compared.size, len(tables)])
+
+
+def _definitions(statistics: Statistics, with_slacks: bool) -> sparse.coo_array:
+    """Each row is its sum of cells, and its slack."""
+    parts = [statistics.matrix, -sparse.eye_array(len(statistics.sides))]
+    if with_slacks:
+        bounds = np.flatnonzero(statistics.sides)
+        parts.append(sparse.diags_array(statistics.sides, format="csc")[:, bounds])
+    return sparse.hstack(parts, format="coo")
 
 
 def _compared_links(regions: Regions) -> tuple[Array, Array]:

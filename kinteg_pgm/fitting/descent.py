@@ -12,7 +12,8 @@ from ..core import prices
 from .budget import Budget
 from .curvature.preconditioner import Preconditioner
 from .lbfgs import Memory
-from .losses import Conjugate, miss
+from .linear import Inverse
+from .losses import Conjugate, Loss, miss
 from .oracles import ExactOracle
 
 Array = np.ndarray
@@ -34,38 +35,64 @@ _WELL_BEFORE = 30  # times the tolerance: a few steps, where convergence is line
 
 
 class Point(NamedTuple):
-    """The dual at some multipliers. Its gradient is the marginals less the targets."""
+    """The dual at some multipliers. Its gradient is the marginals less the targets.
+
+    Where there are statistics, each array has their rows after the cells.
+    """
 
     theta: Array
     conjugate: Conjugate
     log_partition: float
     marginals: Array
+    sizes: Array
+    """How large each target is, for errors in proportion."""
     gradient: Array
     largest: float
     error: float
 
 
 class Dual:
-    """The dual as a function of the multipliers of the `moving` cells."""
+    """The dual of a loss, as a function of the multipliers that are `moving`."""
 
     def __init__(
         self,
         oracle: ExactOracle,
-        moving: Array,
+        loss: Loss,
         preconditioner: Preconditioner,
         budget: Budget,
     ) -> None:
         self.oracle = oracle
-        self.moving = moving
+        self.loss = loss
+        self.statistics = loss.statistics
+        self.moving = loss.filled
         self.preconditioner = preconditioner
         self.budget = budget
         self._step_seconds = oracle.plan.seconds + prices.FIT_STEP
 
+    def tables(self, theta: Array) -> Array:
+        """Multipliers as log-tables."""
+        return self.statistics.tables(theta) if self.statistics else theta
+
     def at(self, theta: Array, conjugate: Conjugate) -> Point:
         self.budget.seconds -= self._step_seconds
-        log_partition, marginals = self.oracle.evaluate(theta)
-        found = miss(marginals, conjugate.targets, self.moving)
-        return Point(theta, conjugate, log_partition, marginals, *found)
+        log_partition, marginals = self.oracle.evaluate(self.tables(theta))
+        targets, _, scales = conjugate
+        sizes = targets if scales is None else np.maximum(np.abs(targets), scales)
+        wholes = None
+        statistics = self.statistics
+        if statistics:
+            rows = slice(statistics.cells, None)
+            masses = statistics.masses(marginals)
+            slacks = statistics.slacks(theta)
+            log_partition += slacks.sum() / statistics.sharpness
+            marginals = statistics.expected(marginals)
+            marginals[rows] += statistics.sides * slacks
+            # A conditional must be right however rare its condition is.
+            sizes[rows] = np.maximum(sizes[rows], statistics.ratios * masses)
+            wholes = np.ones(len(theta))
+            wholes[rows] = np.where(statistics.ratios > 0, masses, 1)
+        found = miss(marginals, targets, self.moving, sizes, wholes)
+        return Point(theta, conjugate, log_partition, marginals, sizes, *found)
 
     @property
     def is_due(self) -> bool:
@@ -74,27 +101,37 @@ class Dual:
 
     def restricted(self, allowed: Array) -> "Dual":
         """The same dual, with passes that skip the cells that are not `allowed`."""
-        oracle = self.oracle.restricted(allowed)
+        oracle = self.oracle.restricted(allowed[: self.loss.cells])
         if oracle is self.oracle:
             return self
         preconditioner = self.preconditioner.with_oracle(oracle)
-        return Dual(oracle, self.moving, preconditioner, self.budget)
+        return Dual(oracle, self.loss, preconditioner, self.budget)
 
     def curvature(self, point: Point) -> Array:
-        """What the conjugate adds to the diagonal of the covariance."""
-        targets, softness = point.conjugate
-        damping = _DAMPING * min(point.error, 1) * targets
-        if softness is None:
-            return damping
-        # A marginal above its target shows where that is heading, which keeps steps
-        # clear of the pole.
-        soft = np.maximum(targets, point.marginals) * softness
-        return np.where(softness > 0, soft, damping)
+        """What the conjugate and the slacks add to the diagonal of the covariance."""
+        targets, softness, scales = point.conjugate
+        curvature = _DAMPING * min(point.error, 1) * point.sizes
+        if softness is not None:
+            # A marginal above its target shows where that is heading, which keeps
+            # steps clear of the pole.
+            give = np.maximum(targets, point.marginals)
+            if scales is not None:
+                give = np.where(scales > 0, scales, give)
+            curvature = np.where(softness > 0, give * softness, curvature)
+        if self.statistics:
+            slacks = self.statistics.slacks(point.theta)
+            curvature[self.statistics.cells :] += self.statistics.sharpness * slacks
+        return curvature
 
     def measure(self, point: Point) -> None:
         """Precondition with the Hessian at a point."""
-        self.preconditioner.measure(point.theta, point.marginals, self.curvature(point))
+        tables = self.tables(point.theta)
+        self.preconditioner.measure(tables, point.marginals, self.curvature(point))
         self.budget.seconds -= self.preconditioner.seconds
+
+    def inverse(self, point: Point) -> Inverse:
+        """The stand-in for the inverse Hessian, for one more step."""
+        return self.preconditioner.inverse(point.marginals, point.sizes)
 
     def descend(self, point: Point) -> Iterator[Point]:
         """The start and each point after it, while there are steps and a budget."""
@@ -120,7 +157,7 @@ class Dual:
 
     def _step(self, point: Point, memory: Memory) -> Point | None:
         preconditioner = self.preconditioner
-        inverse = preconditioner.inverse(point.marginals, point.conjugate.targets)
+        inverse = self.inverse(point)
         direction = memory.direction(point.gradient, inverse, preconditioner.is_rough)
         found = self._line_search(point, direction)
         if found is None and memory.clear():

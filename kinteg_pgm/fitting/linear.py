@@ -70,32 +70,51 @@ def is_dense(size: float, entries: float) -> bool:
 class SparseForm:
     """The matrix `B M B.T`, for a fixed B and a symmetric M with a fixed pattern.
 
-    Entry `e` of M stands at `(left[e], right[e])` and at its mirror image, and holds
-    `values[sources[e]]`. The pattern is analysed once, for all the values to come.
+    The pattern is analysed once, for all the values to come. Each term adds its factor
+    times `values[source]` to an entry of the upper triangle.
     """
 
-    def __init__(self, b: Any, left: Array, right: Array, sources: Array) -> None:
-        b = sparse.csc_array(b)
-        size = b.shape[0]
+    def __init__(
+        self, size: int, rows: Array, columns: Array, factors: Array, sources: Array
+    ) -> None:
+        keys = columns.astype(np.int64) * size + rows
+        diagonal = np.arange(size) * (size + 1)
+        pattern, places = np.unique(np.append(keys, diagonal), return_inverse=True)
+        starts = np.searchsorted(pattern, np.arange(size + 1) * size)
+        entries = (np.zeros(len(pattern)), pattern % size, starts)
+        self._upper = sparse.csc_array(entries, shape=(size, size))
+        self._diagonal = places[len(keys) :]
+        self._places = places[: len(keys)]
+        self._sources = sources
+        self._factors = factors
+        self._solver: Any = None
+
+    @classmethod
+    def of(cls, b: Any, left: Array, right: Array, sources: Array) -> "SparseForm":
+        """M has `values[sources]` at `(left, right)`, and at the mirror image."""
         entries, rows, factors = _spread(b, left)
         again, columns, more = _spread(b, right[entries])
-        entries, rows = entries[again], rows[again]
+        entries = entries[again]
+        rows = rows[again]
         factors = factors[again] * more
         # Folding into the upper triangle counts M's own diagonal twice, and B's once.
         factors[left[entries] == right[entries]] /= 2
         factors[rows == columns] *= 2
-        keys = np.maximum(rows, columns) * size + np.minimum(rows, columns)
-        diagonal = np.arange(size) * (size + 1)
-        pattern, places = np.unique(np.append(keys, diagonal), return_inverse=True)
-        starts = np.searchsorted(pattern, np.arange(size + 1) * size)
-        self._upper = sparse.csc_array(
-            (np.zeros(len(pattern)), pattern % size, starts), shape=(size, size)
+        upper = np.minimum(rows, columns), np.maximum(rows, columns)
+        return cls(b.shape[0], *upper, factors, sources[entries])
+
+    @classmethod
+    def of_diagonal(cls, b: Any) -> "SparseForm":
+        """M is `diag(values)`. B's columns must have their rows in order."""
+        columns = np.repeat(np.arange(b.shape[1], dtype=np.int32), np.diff(b.indptr))
+        later = np.arange(b.nnz)
+        counts = later + 1 - b.indptr[columns]
+        earlier = _ranges(b.indptr[columns], counts)
+        later = later.repeat(counts)
+        factors = b.data[earlier] * b.data[later]
+        return cls(
+            b.shape[0], b.indices[earlier], b.indices[later], factors, columns[later]
         )
-        self._diagonal = places[len(keys) :]
-        self._places = places[: len(keys)]
-        self._sources = sources[entries]
-        self._factors = factors
-        self._solver: Any = None
 
     def inverse(self, values: Array, extra: Array | float = 0.0) -> Inverse:
         """Factorise, with `extra` on the diagonal. Earlier inverses become invalid."""
@@ -119,7 +138,12 @@ class SparseForm:
 def _spread(matrix: Any, columns: Array) -> tuple[Array, Array, Array]:
     """The entries in some columns: each one's place in `columns`, row and value."""
     counts = np.diff(matrix.indptr)[columns]
+    entries = _ranges(matrix.indptr[columns], counts)
     owners = np.repeat(np.arange(len(columns)), counts)
-    shifts = matrix.indptr[columns] - (np.cumsum(counts) - counts)
-    entries = np.arange(len(owners)) + shifts[owners]
-    return owners, matrix.indices[entries].astype(np.int64), matrix.data[entries]
+    return owners, matrix.indices[entries], matrix.data[entries]
+
+
+def _ranges(starts: Array, counts: Array) -> Array:
+    """Many ranges of integers, end to end."""
+    shifts = starts - (np.cumsum(counts) - counts)
+    return np.arange(counts.sum()) + shifts.repeat(counts)

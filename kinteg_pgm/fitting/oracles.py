@@ -4,6 +4,7 @@ An oracle turns log-tables into log Z and its gradient, the marginals. The oracl
 Markov chains is in `stochastic/`.
 """
 
+import copy
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,7 @@ class LogLinear:
 
     No two tables have the same scope. Inference runs on `layout`, which by default is
     that of the resulting `Potential`, so that one plan serves the fit and the model.
+    The first tables, by default all, are `full`: each of their cells has a target.
     """
 
     def __init__(
@@ -30,9 +32,11 @@ class LogLinear:
         tables: Layout,
         prior: Potential | None = None,
         layout: Layout | None = None,
+        full: Layout | None = None,
     ) -> None:
         self.tables = tables
-        self.prior = prior
+        self.full = tables if full is None else full
+        self.has_prior = prior is not None
         scopes = [*tables.scopes, *(prior.layout.scopes if prior else ())]
         self.layout = layout or Potential.layout_for(tables.cards, scopes)
         self.cells = _as_slice(self.layout.cells_of(tables))
@@ -45,12 +49,25 @@ class LogLinear:
         return Regions(self.tables)
 
     @cached_property
+    def full_regions(self) -> Regions:
+        return self.regions if self.full is self.tables else Regions(self.full)
+
+    @cached_property
     def decomposition(self) -> TreeDecomposition:
-        return TreeDecomposition(self.regions)
+        return TreeDecomposition(self.full_regions)
 
     @cached_property
     def whitening(self) -> Whitening:
-        return Whitening(self.regions)
+        return Whitening(self.full_regions)
+
+    def tilted(self, offsets: Array | None) -> "LogLinear":
+        """The same models, with further log-tables in their prior."""
+        if offsets is None:
+            return self
+        other = copy.copy(self)
+        other.has_prior = True
+        other._base = self.values(offsets)
+        return other
 
     def values(self, theta: Array) -> Array:
         """The log-tables, laid out as `layout`."""
@@ -108,6 +125,11 @@ class ExactOracle:
         values = log(self.values(theta) > -np.inf)
         values[self.model.cells] += change
         return exact.run(self.plan, values, maximise=True).log_partition
+
+    def tilted(self, offsets: Array | None) -> "ExactOracle":
+        other = copy.copy(self)
+        other.model = self.model.tilted(offsets)
+        return other
 
     def restricted(self, allowed: Array) -> "ExactOracle":
         """An oracle with more zeros. Listing the states that they leave may pay."""

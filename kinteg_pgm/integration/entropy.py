@@ -1,5 +1,6 @@
 """Minimum relative entropy (Li and Deutsch), extended to tables that conflict."""
 
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -7,30 +8,37 @@ import numpy as np
 
 from ..core.errors import (
     ConvergenceError,
+    InfeasibleError,
     InputError,
     TooLargeError,
     check_choice,
     check_count,
     option,
 )
+from ..core.potential import Potential
 from ..core.runtime import Seed, blas_threads, generator, progress
 from ..fitting.budget import Budget
 from ..fitting.curvature.dense import dense_hessians
 from ..fitting.fit import Fit
-from ..fitting.losses import Loss, pooled
-from ..fitting.oracles import ExactOracle, LogLinear, exact_oracle
+from ..fitting.losses import Loss
+from ..fitting.oracles import ExactOracle, exact_oracle
+from ..fitting.problem import Problem, Stated
 from ..fitting.solver import Method, Solver
 from ..fitting.stochastic import solver as stochastic
 from ..inference import exact
 from ..knowledge.base import KnowledgeBase, check_knowledge_base
 from ..model.model import Model, checked_memory_limit
 from ..model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
-from .feasibility import check_cells_possible, possible_cells
+from .feasibility import restrict_to_possible
 from .prior import with_prior
 
 _NAME = "minimum relative entropy"
 _SOLVERS = ("auto", "scaling", "lbfgs", "newton", "stochastic")
 _NEWTON = Method(newton=True, hessians=("passes", "states"))
+
+# Times a table's total over its noise. An empty cell has a multiplier of about -5, and
+# then keeps about one standard deviation of the noise at the most.
+_PRIOR_WEIGHT_PER_PRECISION = 0.2
 
 # Budgets, by the fixed prices.
 _PASS_SECONDS = 2.5  # "auto" is exact up to this: a fit takes a hundred passes or more
@@ -48,6 +56,7 @@ def min_relative_entropy(
     solver: str = "auto",
     seed: Seed = None,
     *,
+    prior_weight: float | None = None,
     max_iter: int = 20_000,
     memory_limit: float = exact.MEMORY_LIMIT,
     n_jobs: int = -1,
@@ -74,6 +83,9 @@ def min_relative_entropy(
         "auto" is "lbfgs" wherever exact inference is affordable, and else "stochastic".
     seed : int or numpy.random.Generator, optional
         For the stochastic solver.
+    prior_weight : float, optional
+        How many people the prior counts as: so many times KL(model || prior) is added
+        to the loss. By default 0, unless tables have `noise`, which then sets it.
     max_iter : int, default 20,000
         The most steps to take.
     memory_limit : float, default 2 GB
@@ -124,37 +136,43 @@ def min_relative_entropy(
         prior = min_relative_entropy(prior, zeros=zeros, seed=seed, **options)
     kb, potential = with_prior(kb, prior)
 
-    allowed = (kb.probabilities > 0) | (zeros == "relax")
-    weights = kb.layout.per_cell(kb.weights[kb.order])
-    given = Loss(kb.probabilities, weights, allowed)
-    tables, loss = pooled(kb.layout, given)
-    family = LogLinear(tables, potential)
+    problem = _problem(kb, potential, zeros == "relax")
+    family = problem.model
     tree = None
     oracle = None
     if solver != "stochastic":
         tree = exact.plan(family.layout, exact.AFFORDABLE_SECONDS, memory_limit)
-        oracle = _oracle(family, loss, tree, solver, memory_limit)
-    cells = tables.cells_of(kb.layout)
-    possible = possible_cells(family, oracle, loss.allowed)
-    doubtful = np.flatnonzero(~possible[cells] & given.filled)
-    if doubtful.size:
-        check_cells_possible(kb, potential, allowed, doubtful)
-    else:
-        loss = loss._replace(allowed=possible)
+        oracle = _oracle(problem, tree, solver, memory_limit)
+    plans = (oracle.plan if oracle else None, tree)
+    restrict_to_possible(problem, kb, potential, zeros == "relax", plans)
+    if potential and problem.has_conditionals:
+        known = Model(kb.domain, potential, **options).engine
+        tables, _ = known.marginals(problem.rest_layout.scopes, {}, seed)
+        problem.prior_marginals = np.concatenate(tables)
+    weight = _weight_of_prior(kb, prior_weight)
+    check_feasible = partial(_check_hard_statements, kb, potential, memory_limit)
 
     tol = tol or (EXACT_TOLERANCE if oracle else SAMPLED_TOLERANCE)
     with progress("Fitting", show_progress, unit=" steps") as bar:
         budget = Budget(
             steps, _FIT_SECONDS if oracle else stochastic.SECONDS, bar.update
         )
-        if oracle:
-            fit = _fit_exactly(oracle, loss, tol, budget, solver, n_jobs)
+        if oracle and solver == "scaling":
+            _check_scalable(problem, weight)
+            fit = Solver(oracle, tol, budget, Method()).scale(problem)
+        elif oracle:
+            method = _NEWTON if solver == "newton" else Method()
+            with blas_threads(_blas_jobs(oracle, n_jobs)):
+                fit = Solver(oracle, tol, budget, method).solve(
+                    problem, weight, check_feasible
+                )
         else:
-            rng = generator(seed)
-            fit = stochastic.StochasticSolver(family, tol, budget, rng, n_jobs).solve(
-                loss
+            chains = stochastic.StochasticSolver(
+                family, tol, budget, generator(seed), n_jobs
             )
+            fit = chains.solve(problem, weight, check_feasible)
 
+    cells = family.tables.cells_of(kb.layout)
     errors = None if fit.standard_errors is None else fit.standard_errors[cells]
     report = Report(
         kb, _NAME, fit.converged, tol, fit.marginals[cells], errors, budget.errors
@@ -172,17 +190,66 @@ def min_relative_entropy(
     return model
 
 
+def _problem(kb: KnowledgeBase, prior: Potential | None, relax: bool) -> Problem:
+    table_set = kb.table_set
+    weights = kb.layout.per_cell(kb.weights[kb.order])
+    counts = Loss(kb.probabilities, weights, table_set.allowed(relax))
+    stated = {
+        int(kb.slots[place]): Stated(statement.measurements, statement.is_full)
+        for place, statement in table_set.statements.items()
+    }
+    return Problem(kb.layout, counts, stated, prior)
+
+
+def _weight_of_prior(kb: KnowledgeBase, given: float | None) -> float:
+    """By default, what keeps cells that noise has emptied a fraction of it above 0."""
+    if given is not None:
+        if isinstance(given, bool) or not (
+            isinstance(given, Real) and 0 <= given < np.inf
+        ):
+            raise InputError(
+                f"{option('prior_weight')} is {given!r}; give a number of people that "
+                "the prior counts as, at least 0."
+            )
+        return float(given)
+    errors = [
+        statement.measurements.errors.min()
+        for statement in kb.table_set.statements.values()
+        if getattr(statement.statement, "noise", None)
+    ]
+    return _PRIOR_WEIGHT_PER_PRECISION / max(errors) if errors else 0.0
+
+
+def _check_hard_statements(
+    kb: KnowledgeBase, prior: Potential | None, memory_limit: float
+) -> None:
+    if not any(s.measurements.hard.any() for s in kb.table_set.statements.values()):
+        return
+    slots = None
+    if slots is not None:
+        and_prior = ", with the prior's zeros," if prior and prior.has_zeros else ""
+        raise InfeasibleError(
+            f"The hard {kb.describe(slots)}{and_prior} cannot hold together. "
+            "Correct one, or let it give way: leave out exact=, or give its n= or "
+            "standard_error=."
+        )
+
+
+def _check_scalable(problem: Problem, prior_weight: float) -> None:
+    if problem.rows or problem.cells.scales is not None or prior_weight:
+        raise InputError(
+            'The solver "scaling" takes only full tables of counts, and no '
+            f"{option('prior_weight')}. Use {option('solver', 'lbfgs')}."
+        )
+
+
 def _oracle(
-    family: LogLinear,
-    loss: Loss,
-    tree: exact.Plan | None,
-    solver: str,
-    memory_limit: float,
+    problem: Problem, tree: exact.Plan | None, solver: str, memory_limit: float
 ) -> ExactOracle | None:
     """The exact oracle, or None for the stochastic solver."""
     if solver == "auto" and tree and tree.seconds > _PASS_SECONDS:
         tree = None
-    oracle = exact_oracle(family, loss.allowed, tree, memory_limit)
+    oracle = exact_oracle(problem.model, problem.cells.allowed, tree, memory_limit)
     if oracle is None and solver != "auto":
         raise TooLargeError(
             f'The solver "{solver}" needs exact inference, which is too costly for '
@@ -190,24 +257,21 @@ def _oracle(
             f"{option('memory_limit')}."
         )
     if oracle and solver == "newton":
-        ways = dense_hessians(oracle, loss.filled)
+        size = problem.model.tables.size
+        ways = dense_hessians(oracle, problem.cells._replace(weights=np.ones(size)))
         exact_ways = [ways[name] for name in ways if name in (_NEWTON.hessians or ())]
         if not any(way.seconds <= _NEWTON_SECONDS for way in exact_ways):
             raise TooLargeError(
                 f'The solver "newton" is for small problems, not '
-                f"{family.tables.size:,} cells. Use {option('solver', 'lbfgs')}."
+                f"{size:,} cells. Use {option('solver', 'lbfgs')}."
             )
     return oracle
 
 
-def _fit_exactly(
-    oracle: ExactOracle, loss: Loss, tol: float, budget: Budget, name: str, n_jobs: int
-) -> Fit:
-    solver = Solver(oracle, tol, budget, _NEWTON if name == "newton" else Method())
+def _blas_jobs(oracle: ExactOracle, n_jobs: int) -> int:
     is_large = oracle.plan.seconds > _THREADED_PASS_SECONDS
-    is_tiny = len(loss.targets) < _NEVER_THREADED_CELLS
-    with blas_threads(n_jobs if is_large or is_tiny else 1):
-        return solver.scale(loss) if name == "scaling" else solver.solve(loss)
+    is_tiny = oracle.model.tables.size < _NEVER_THREADED_CELLS
+    return n_jobs if is_large or is_tiny else 1
 
 
 def _advice(solver: str, fit: Fit) -> str:

@@ -8,8 +8,9 @@ import pytest
 import kinteg_pgm as kp
 from kinteg_pgm.fitting.budget import Budget
 from kinteg_pgm.fitting.curvature.preconditioner import hessians
-from kinteg_pgm.fitting.losses import Loss, pooled
-from kinteg_pgm.fitting.oracles import ExactOracle, LogLinear
+from kinteg_pgm.fitting.losses import Loss
+from kinteg_pgm.fitting.oracles import ExactOracle
+from kinteg_pgm.fitting.problem import Problem
 from kinteg_pgm.fitting.solver import Method, Solver
 from kinteg_pgm.inference import exact
 from tests.precise import extreme_problem, precise_compromise
@@ -36,12 +37,11 @@ METHODS = {
 }
 
 
-def oracle_and_loss(kb):
+def oracle_and_problem(kb):
     weights = kb.layout.per_cell(kb.weights[kb.order])
     allowed = np.ones(kb.layout.size, bool)
-    tables, loss = pooled(kb.layout, Loss(kb.probabilities, weights, allowed))
-    model = LogLinear(tables)
-    return ExactOracle(model, exact.plan(model.layout)), loss
+    problem = Problem(kb.layout, Loss(kb.probabilities, weights, allowed), {}, None)
+    return ExactOracle(problem.model, exact.plan(problem.model.layout)), problem
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -52,8 +52,8 @@ def test_each_method_against_a_convex_solver(method, seed):
     factors = frustrated(rng, share) if seed < 4 else random_factors(rng, 4, 6, share)
     weights = rng.uniform(1, 5, 6)
     kb = kp.KnowledgeBase(factors, weights)
-    oracle, loss = oracle_and_loss(kb)
-    fit = Solver(oracle, 1e-6, Budget(20_000), METHODS[method]).solve(loss)
+    oracle, problem = oracle_and_problem(kb)
+    fit = Solver(oracle, 1e-6, Budget(20_000), METHODS[method]).solve(problem)
     found = full_table(kp.Model(kb.domain, fit.potential))
     assert fit.converged
     assert found == pytest.approx(convex_compromise(factors, weights, False), abs=1e-4)
@@ -62,7 +62,7 @@ def test_each_method_against_a_convex_solver(method, seed):
 @pytest.mark.parametrize("way", ["passes", "states", "draws", "cliques"])
 def test_each_hessian_against_the_whole_joint(way):
     rng = np.random.default_rng(0)
-    oracle, loss = oracle_and_loss(kp.KnowledgeBase(frustrated(rng, 0)))
+    oracle, problem = oracle_and_problem(kp.KnowledgeBase(frustrated(rng, 0)))
     states = np.indices([3] * 4, np.uint16).reshape(4, -1)
     if way == "states":
         oracle.plan = exact.Enumeration(oracle.model.layout, states)
@@ -72,7 +72,7 @@ def test_each_hessian_against_the_whole_joint(way):
     covariance = np.cov(indicators.T, aweights=p, ddof=0)
     extra = np.full(54, 1e-3)
     marginals = oracle.evaluate(theta)[1]
-    inverse = hessians(oracle, loss.filled)[way].inverse(theta, marginals, extra)
+    inverse = hessians(oracle, problem.cells)[way].inverse(theta, marginals, extra)
     right = rng.normal(size=54)
     expected = np.linalg.solve(covariance + np.diag(extra), right)
     assert inverse(right) == pytest.approx(expected, abs=20 if way == "draws" else 1e-5)

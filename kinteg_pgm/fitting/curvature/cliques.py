@@ -19,6 +19,7 @@ from ...core.layout import Layout, Scope
 from ...inference import exact
 from ..junction import JunctionTree
 from ..linear import Inverse, SparseForm, is_dense
+from ..losses import Loss
 from ..oracles import ExactOracle
 
 Array = np.ndarray
@@ -33,9 +34,10 @@ _BYTES_PER_CELL = 64  # of a clique, at the most, in the pass that gives its mom
 class CliqueHessian:
     """Each clique has parts: its tables, its children's separators and its own."""
 
-    def __init__(self, oracle: ExactOracle, tree: JunctionTree, moving: Array) -> None:
+    def __init__(self, oracle: ExactOracle, tree: JunctionTree, loss: Loss) -> None:
         self._oracle = oracle
-        self._moving = moving
+        self._moving = loss.filled
+        self._statistics = loss.statistics
         tables = oracle.model.tables
         self._cards = tables.cards
         self._linked = [c for c, parent in enumerate(tree.parents) if parent >= 0]
@@ -92,20 +94,21 @@ class CliqueHessian:
         places = [layout.place[union] for union in unions]
         sources, left = layout.project(places, parts, [a for a, _ in pairs])
         _, right = layout.project(places, parts, [b for _, b in pairs])
-        incidence = self._incidence(parts)
-        return plan, SparseForm(incidence, left, right, sources), incidence.shape[0]
+        incidence = self._incidence()
+        return plan, SparseForm.of(incidence, left, right, sources), incidence.shape[0]
 
-    def _incidence(self, parts: Layout) -> sparse.csc_array:
-        """Which multiplier each cell of a part has: [moving cell or trade, cell]."""
-        cells = np.flatnonzero(self._moving)
+    def _incidence(self) -> sparse.csc_array:
+        """What each cell of a part gets: [moving statistic or trade, cell]."""
+        tables = self._oracle.model.tables
+        own = sparse.eye_array(tables.size, format="csr")
+        if self._statistics:
+            own = self._statistics.rough_matrix
         trades = Layout(self._cards, self._tree.separators)
         received = trades.project(self._linked, trades, self._linked)[0]
-        traded = np.concatenate([np.arange(trades.size), received])
-        rows = np.concatenate([np.arange(len(cells)), len(cells) + traded])
-        columns = np.concatenate([cells, len(self._moving) + np.arange(len(traded))])
-        signs = np.repeat([1.0, -1.0, 1.0], [len(cells), trades.size, len(received)])
-        shape = (len(cells) + trades.size, parts.size)
-        return sparse.csc_array((signs, (rows, columns)), shape)
+        rows = np.concatenate([np.arange(trades.size), received])
+        signs = np.repeat([-1.0, 1.0], [trades.size, len(received)])
+        traded = sparse.csr_array((signs, (rows, np.arange(len(rows)))))
+        return sparse.block_diag([own[np.flatnonzero(self._moving)], traded], "csc")
 
     def _price(self, tree: JunctionTree) -> tuple[float, float, float]:
         """The seconds for each measurement and for setting up, and the bytes."""

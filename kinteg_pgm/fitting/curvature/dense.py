@@ -9,7 +9,8 @@ from ...core import prices
 from ...core.layout import Layout
 from ...core.runtime import bare_kernel
 from ...inference import exact
-from ..linear import Inverse, dense_inverse
+from ..linear import Inverse, dense_inverse, nonzero
+from ..losses import Loss
 from ..oracles import ExactOracle
 
 Array = np.ndarray
@@ -30,7 +31,7 @@ _ROWS_AT_ONCE = 2048  # so that their cells stay in cache
 
 
 class DenseHessian:
-    """The covariance of the moving cells, by a way that has a price in `seconds`."""
+    """The covariance of the moving statistics, by a way with a price in `seconds`."""
 
     setup_seconds = 0.0
 
@@ -38,47 +39,62 @@ class DenseHessian:
         self,
         covariance: Callable[[Array, Array, Array], Array],
         seconds: float,
-        moving: Array,
+        loss: Loss,
         roughness: float = 1,
     ) -> None:
         self._covariance = covariance
-        self._cells = np.flatnonzero(moving)
-        size = len(self._cells)
-        self.seconds = seconds + prices.dense_factorisation(size)
+        self._moving = np.flatnonzero(loss.filled)
+        self._cells = _cells_behind(loss)
+        self._statistics = loss.statistics
+        self.seconds = seconds + prices.dense_factorisation(len(self._moving))
         self.roughness = roughness
 
     def inverse(self, theta: Array, marginals: Array, extra: Array) -> Inverse:
         """The inverse of the covariance, with `extra` added to its diagonal."""
-        cells = self._cells
-        matrix = self._covariance(cells, theta, marginals)
-        matrix[np.diag_indices(len(cells))] += extra[cells]
-        solve = dense_inverse(matrix, marginals[cells] + extra[cells])
+        moving = self._moving
+        matrix = self._covariance(self._cells, theta, marginals[: len(theta)])
+        scale = marginals[moving]
+        if self._statistics:
+            rows = self._statistics.rough_matrix[moving][:, self._cells]
+            matrix = rows @ (rows @ (np.tril(matrix) + np.tril(matrix, -1).T)).T
+            scale = rows.power(2) @ marginals[self._cells]
+        matrix[np.diag_indices(len(moving))] += extra[moving]
+        solve = dense_inverse(matrix, nonzero(scale + extra[moving]))
 
         def apply(gradient: Array) -> Array:
             step = np.zeros(len(gradient))
-            step[cells] = solve(gradient[cells])
+            step[moving] = solve(gradient[moving])
             return step
 
         return apply
 
 
-def dense_hessians(oracle: ExactOracle, moving: Array) -> dict[str, DenseHessian]:
+def dense_hessians(oracle: ExactOracle, loss: Loss) -> dict[str, DenseHessian]:
     """The ways that fit in memory: a pass for each cell, listed states, or draws."""
-    size = int(moving.sum())
-    if size > MOST_CELLS or _BYTES_PER_ENTRY * size**2 > oracle.memory_limit:
+    size = len(_cells_behind(loss))
+    largest = max(size, int(loss.filled.sum()))
+    if largest > MOST_CELLS or _BYTES_PER_ENTRY * largest**2 > oracle.memory_limit:
         return {}
     plan = oracle.plan
     each_state = len(oracle.model.tables) ** 2 / 2 * prices.COVARIANCE_PER_PAIR
     seconds = size * (plan.seconds + prices.COVARIANCE_PER_PASS)
-    ways = {"passes": DenseHessian(partial(_by_passes, oracle), seconds, moving)}
+    ways = {"passes": DenseHessian(partial(_by_passes, oracle), seconds, loss)}
     if isinstance(plan, exact.Enumeration):
         seconds = plan.seconds + plan.states.shape[1] * each_state
-        ways["states"] = DenseHessian(partial(_by_states, oracle), seconds, moving)
+        ways["states"] = DenseHessian(partial(_by_states, oracle), seconds, loss)
     seconds = _DRAWS_PER_CELL * size * (each_state + prices.COVARIANCE_PER_DRAW)
     seconds += len(_FLATTENINGS) * plan.seconds
     roughness = max(2, _ROUGHNESS_PER_VARIABLE * len(oracle.model.tables.cards))
-    ways["draws"] = DenseHessian(partial(_by_draws, oracle), seconds, moving, roughness)
+    ways["draws"] = DenseHessian(partial(_by_draws, oracle), seconds, loss, roughness)
     return ways
+
+
+def _cells_behind(loss: Loss) -> Array:
+    """The possible cells that the moving statistics are made of."""
+    if loss.statistics is None:
+        return np.flatnonzero(loss.filled)
+    used = abs(loss.statistics.rough_matrix).T @ loss.filled > 0
+    return np.flatnonzero(used & loss.allowed[: loss.cells])
 
 
 def _by_passes(

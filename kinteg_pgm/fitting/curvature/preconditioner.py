@@ -7,8 +7,10 @@ import numpy as np
 
 from ..consistency import Consistency
 from ..junction import junction_tree
-from ..linear import Inverse
-from ..oracles import ExactOracle
+from ..linear import Inverse, nonzero
+from ..losses import Loss
+from ..oracles import ExactOracle, LogLinear
+from ..statistics import Statistics
 from .cliques import CliqueHessian
 from .dense import dense_hessians
 
@@ -31,12 +33,12 @@ class Hessian(Protocol):
     def inverse(self, theta: Array, marginals: Array, extra: Array) -> Inverse: ...
 
 
-def hessians(oracle: ExactOracle, moving: Array) -> dict[str, Hessian]:
+def hessians(oracle: ExactOracle, loss: Loss) -> dict[str, Hessian]:
     """Every affordable way to measure the curvature, by name."""
-    ways: dict[str, Hessian] = dict(dense_hessians(oracle, moving))
+    ways: dict[str, Hessian] = dict(dense_hessians(oracle, loss))
     tree = junction_tree(oracle.model.layout, _MOST_CLIQUE_CELLS)
     if tree:
-        cliques = CliqueHessian(oracle, tree, moving)
+        cliques = CliqueHessian(oracle, tree, loss)
         if cliques.bytes <= oracle.memory_limit:
             ways["cliques"] = cliques
     return {name: way for name, way in ways.items() if way.seconds <= _MOST_SECONDS}
@@ -48,12 +50,13 @@ class Preconditioner:
     def __init__(
         self,
         oracle: ExactOracle,
-        moving: Array,
+        loss: Loss,
         newton: bool = False,
         ways: tuple[str, ...] | None = None,
     ) -> None:
         self._oracle = oracle
-        self._moving = moving
+        self._loss = loss
+        self._moving = loss.filled
         self._newton = newton
         self._ways = ways
         self._inverse: Inverse | None = None
@@ -62,14 +65,14 @@ class Preconditioner:
 
     def with_oracle(self, oracle: ExactOracle) -> "Preconditioner":
         """One for another oracle of the same model. A sparse pattern is kept."""
-        other = Preconditioner(oracle, self._moving, self._newton, self._ways)
+        other = Preconditioner(oracle, self._loss, self._newton, self._ways)
         both = (self.hessian, other.hessian)
         return self if all(isinstance(way, CliqueHessian) for way in both) else other
 
     @cached_property
     def hessian(self) -> Hessian | None:
         """The way that gives most for its price."""
-        ways = hessians(self._oracle, self._moving)
+        ways = hessians(self._oracle, self._loss)
         chosen = [
             ways[name] for name in ways if self._ways is None or name in self._ways
         ]
@@ -110,15 +113,12 @@ class Preconditioner:
             self._give = np.where(self._moving, extra, marginals)
             self._inverse = self._equations.inverse(self._give)
 
-    def inverse(self, marginals: Array, targets: Array) -> Inverse:
-        """The stand-in for one more step."""
+    def inverse(self, marginals: Array, sizes: Array) -> Inverse:
+        """The stand-in for one more step, towards targets of some sizes."""
         self._age += 1
         if self._inverse and self.hessian:
             return self._inverse
-        # Halfway to the target, a step changes no log-probability by more than 2.
-        whiten = partial(
-            self._oracle.model.whitening, marginals=(marginals + targets) / 2
-        )
+        whiten = whitening(self._oracle.model, self._loss.statistics, marginals, sizes)
         if self._inverse:
             return partial(self._beside_gauges, whiten, self._inverse)
         return lambda gradient: whiten(gradient) * self._moving
@@ -136,4 +136,33 @@ class Preconditioner:
 
     @cached_property
     def _equations(self) -> Consistency:
-        return Consistency(self._oracle.model.regions)
+        regions = self._oracle.model.regions
+        return Consistency(regions, self._loss.statistics, with_slacks=False)
+
+
+def whitening(
+    model: LogLinear,
+    statistics: Statistics | None,
+    marginals: Array,
+    sizes: Array,
+    floor: float = 0.0,
+) -> Inverse:
+    """Full tables are whitened together, and each row is divided by its variance."""
+    # Halfway to the target, a step changes no log-probability by more than 2.
+    halfway = (marginals + sizes) / 2
+    if statistics is None:
+        return partial(model.whitening, marginals=halfway, floor=floor)
+    full = slice(model.full.size)
+    rows = slice(statistics.cells, None)
+    own_share = np.where(statistics.ratios > 0, 1 - statistics.ratios, 1)
+    variances = (statistics.second_moments(marginals) + sizes[rows] * own_share) / 2
+    variances = nonzero(variances + floor / (1 + len(variances)))
+
+    def whiten(gradient: Array) -> Array:
+        step = np.zeros(len(gradient))
+        if model.full.size:
+            step[full] = model.whitening(gradient[full], halfway[full], floor)
+        step[rows] = gradient[rows] / variances
+        return step
+
+    return whiten

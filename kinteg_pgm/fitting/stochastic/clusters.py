@@ -36,8 +36,8 @@ def stuck_clusters(tables: Layout, errors: Array, enough: float) -> list[Scope]:
 
 def reconcile_within(
     model: LogLinear, clusters: list[Scope], loss: Loss
-) -> Loss | None:
-    """Hard targets that agree with a joint table on each cluster."""
+) -> Array | None:
+    """The tables of least loss that agree with a joint table on each cluster."""
     tables = model.tables
     joints = Layout(tables.cards, clusters)
     pairs = [
@@ -50,13 +50,11 @@ def reconcile_within(
     )
     zeros = np.bincount(cells, ~model.legal(loss.allowed)[parts], joints.size)
     extended = tables.extended(clusters)
-    padded = Loss(
-        np.pad(loss.targets, (0, joints.size)),
-        np.pad(loss.weights, (0, joints.size)),
-        np.concatenate([loss.allowed, zeros == 0]),
+    padded = loss.with_free_cells(zeros == 0)
+    found = reconcile(
+        Consistency(Regions(extended), padded.statistics), extended, padded
     )
-    found = reconcile(Consistency(Regions(extended)), extended, padded)
-    return found and Loss(*(part[: tables.size] for part in found))
+    return None if found is None else found[: tables.size]
 
 
 def _grown(tables: Layout, errors: Array) -> Scope:

@@ -6,6 +6,8 @@ Clustered data has a few directions hundreds of times steeper than the rest.
 import numpy as np
 
 from ...core.runtime import bare_kernel, on_threads
+from ..curvature.preconditioner import whitening
+from ..losses import Loss
 from ..oracles import LogLinear
 
 Array = np.ndarray
@@ -25,10 +27,11 @@ class Deflation:
     """Whitens, and then cuts the covariance's leading eigenvalues down to `level`."""
 
     def __init__(
-        self, model: LogLinear, moving: Array, rng: np.random.Generator, n_jobs: int
+        self, model: LogLinear, loss: Loss, rng: np.random.Generator, n_jobs: int
     ) -> None:
         self._model = model
-        self._moving = moving
+        self._statistics = loss.statistics
+        self._moving = moving = loss.filled
         self._n_jobs = n_jobs
         shape = (len(moving), min(_RANK, len(moving)))
         self._basis = rng.standard_normal(shape, np.float32)
@@ -41,9 +44,11 @@ class Deflation:
         excess = (self._shrinkage * along) @ self._steep
         return (self._whiten(gradient) - excess) / self.level
 
-    def measure(self, rows: Array, probabilities: Array) -> None:
+    def measure(self, rows: Array, marginals: Array, sizes: Array) -> None:
         """Subspace iteration on the covariance of some rows."""
-        self._probabilities = probabilities
+        self._whitening = whitening(
+            self._model, self._statistics, marginals, sizes, _FLOOR
+        )
         basis = self._basis
         for _ in range(self._iterations):
             basis = self._iterate(rows, basis)
@@ -69,12 +74,14 @@ class Deflation:
         return (basis @ (axes / np.sqrt(lengths))).astype(np.float32)
 
     def _whiten(self, gradient: Array) -> Array:
-        step = self._model.whitening(gradient, self._probabilities, _FLOOR)
-        return step * self._moving
+        return self._whitening(gradient) * self._moving
 
     def _scores(self, rows: Array, basis: Array) -> Array:
         """Each row's centred value along each direction."""
         scores = np.zeros((rows.shape[1], basis.shape[1]), np.float32)
+        if self._statistics:
+            tables = [self._statistics.tables(column) for column in basis.T]
+            basis = np.array(np.transpose(tables), np.float32, order="C")
 
         def task(part: slice) -> None:
             cells = self._model.tables.locate(rows[:, part])
@@ -84,10 +91,12 @@ class Deflation:
         return scores - scores.mean(axis=0)
 
     def _images(self, rows: Array, scores: Array) -> Array:
-        images = np.zeros(self._basis.shape, np.float32)
+        images = np.zeros((self._model.tables.size, scores.shape[1]), np.float32)
         for part in _parts(rows):
             cells = self._model.tables.locate(rows[:, part])
             _multiply(cells, images, scores[part], True)
+        if self._statistics:
+            return np.transpose([self._statistics.expected(each) for each in images.T])
         return images
 
 

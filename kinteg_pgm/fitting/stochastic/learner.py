@@ -3,15 +3,15 @@
 import numpy as np
 
 from ...core import prices
+from ...core.potential import Potential
 from ...inference.mcmc.chains import Chains
 from ...inference.mcmc.jumps import compile_jumps
 from ...inference.mcmc.mixtures import Mixture, mixture_of_tables, refitted, with_traps
 from ...inference.mcmc.moves import Moves, Scheme
 from ...inference.mcmc.starts import scout
-from ..losses import Loss
 from ..oracles import LogLinear
-from ..projection import first_guess
 from .deflation import Deflation
+from .goal import Goal
 
 Array = np.ndarray
 
@@ -30,29 +30,36 @@ class Learner:
     """Theta, the chains that follow it, and the mixture from which they jump."""
 
     def __init__(
-        self, model: LogLinear, loss: Loss, rng: np.random.Generator, n_jobs: int
+        self,
+        model: LogLinear,
+        goal: Goal,
+        guess: Array,
+        rng: np.random.Generator,
+        n_jobs: int,
     ) -> None:
+        """`guess` has tables that agree, and that are near the model to be found."""
         self.model = model
-        self.loss = loss
-        self.theta = first_guess(model, loss)
-        self.marginals = loss.targets
+        self.goal = goal
+        self.theta = goal.start(model)
+        self.marginals = guess
         self.rounds = 0
         self.pace = 1.0
-        self._moving = loss.filled
         self._rng = rng
         self._n_jobs = n_jobs
         self._singles = model.tables.singles()
-        self._classes = mixture_of_tables(
-            model.tables, loss.targets, rng, _FIRST_EM_STEPS
-        )
+        self._classes = mixture_of_tables(model.tables, guess, rng, _FIRST_EM_STEPS)
         self._fitted = self._classes
         self.mixture: Mixture | None = self._classes
-        potential = model.potential(self.theta)
+        potential = self.potential
         self._moves = Moves(potential, Scheme(), (), self.mixture)
         starts = scout(potential, self._moves, _CHAINS, rng, n_jobs)
         self._chains = Chains(starts, rng, n_jobs)
         self._suspects = self._chains.states[:, :0]
-        self._deflation = Deflation(model, self._moving, rng, n_jobs)
+        self._deflation = Deflation(model, goal.loss, rng, n_jobs)
+
+    @property
+    def potential(self) -> Potential:
+        return self.model.potential(self.goal.tables(self.theta))
 
     @property
     def step_seconds(self) -> float:
@@ -71,13 +78,13 @@ class Learner:
         self._hand_to_chains(theta)
         rows = self._typical_rows()
         self._renew_jumps(rows)
-        self._deflation.measure(rows, (self.loss.targets + self.marginals) / 2)
+        self._deflation.measure(rows, *self.goal.sizes(theta, self.marginals))
         theta_sum = np.zeros(len(theta))
-        quarter_sums = np.zeros((2, len(theta)))
+        quarter_sums = np.zeros((2, self.model.tables.size))
         accepted = 0.0
         for step in range(steps):
             marginals = self._chains.step(self._moves, self.model.tables) / _CHAINS
-            theta = theta + self._step(marginals)
+            theta = self.goal.moved(theta, self._step(theta, marginals))
             self._hand_to_chains(theta)
             if 2 * step >= steps:
                 theta_sum += theta
@@ -92,17 +99,19 @@ class Learner:
             self.mixture = None
             self._moves = self._moves.replace(jumps=None)
 
-    def _step(self, marginals: Array) -> Array:
+    def _step(self, theta: Array, marginals: Array) -> Array:
         """Shortening a whole step keeps its balance, where clipping cells would not."""
         rate = self.pace * _RATE
-        gradient = (self.loss.targets - marginals) * self._moving
-        step = rate * self._deflation(gradient)
+        gradient = self.goal.shortfall(theta, marginals)
+        shrinkage = self.goal.shrinkage(theta, self.marginals)
+        step = rate * shrinkage * self._deflation(shrinkage * gradient)
         apparent_gain = 2 * rate / self._deflation.level * len(step) / _CHAINS  # noise
         gain = step @ gradient / (_MOST_GAIN + apparent_gain)
         return step / max(1, gain, np.abs(step).max() / _LONGEST_STEP)
 
     def _hand_to_chains(self, theta: Array) -> None:
-        self._moves.model = self._moves.layout.filled(self.model.values(theta))
+        values = self.model.values(self.goal.tables(theta))
+        self._moves.model = self._moves.layout.filled(values)
 
     def _typical_rows(self) -> Array:
         """Rows from the chains, and from classes that they may not have found yet."""
@@ -113,7 +122,7 @@ class Learner:
         """Follow the model's modes, and scout for any that it has grown unseen."""
         if self.mixture is None:
             return
-        potential = self.model.potential(self.theta)
+        potential = self.potential
         if self.rounds:
             self._fitted = refitted(self._fitted, self._singles, rows, _LATER_EM_STEPS)
         moves = self._moves.replace(jumps=compile_jumps(self._fitted, self._singles))

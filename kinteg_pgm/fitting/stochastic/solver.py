@@ -1,6 +1,8 @@
 """The stochastic solver. It learns on its own chains, and is judged on fresh ones."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -10,12 +12,12 @@ from ...core.runtime import blas_threads
 from ...core.zeros import FOUND, Zeros
 from ...inference.mcmc import Run, Scheme, Settings
 from ..budget import Budget
-from ..consistency import Consistency
 from ..fit import Fit
-from ..losses import Loss, exactly, miss
 from ..oracles import LogLinear
-from ..reconcile import agree, reconcile
+from ..problem import Problem, Targets
+from ..solver import reconciled
 from .clusters import reconcile_within, stuck_clusters
+from .goal import Goal
 from .learner import Learner
 
 Array = np.ndarray
@@ -64,75 +66,94 @@ class StochasticSolver:
         self._rng = rng
         self._n_jobs = n_jobs
 
-    def solve(self, loss: Loss) -> Fit:
+    def solve(
+        self,
+        problem: Problem,
+        prior_weight: float = 0.0,
+        check_feasible: Callable[[], None] = lambda: None,
+    ) -> Fit:
+        """`check_feasible` may raise. It is called before any chain runs."""
+        check_feasible()
         # The chains fill the cores, and sums must not depend on their number.
         with blas_threads(1):
-            agreed = agree(self._model.regions, loss.targets)
-            targets = (
-                exactly(loss.targets, loss.filled) if agreed else self._local(loss)
-            )
-            learner = self._learner(targets)
-            clusters: list[Scope] = []
-            while not self._approach(learner) and self._budget.left:
-                # Perhaps no joint distribution has these targets. Pushing on towards
-                # them would grow spurious modes.
-                errors = np.abs(learner.marginals - targets.targets)
-                errors = self._tables.per_table(errors, np.maximum)
-                tighter = self._tighter(loss, targets, errors, clusters)
-                if tighter is None:
-                    if not agreed and errors.max() <= self._tol:
-                        learner = self._restarted(learner)
-                    break
-                agreed = False
-                targets = tighter
-                learner = self._learner(targets)
-            return self._finish(learner, targets)
+            agreed = not problem.rows and problem.as_stated() is not None
+            marginals = problem.cells.targets if agreed else self._reconciled(problem)
+            if prior_weight and not problem.is_hard:
+                learner = self._learner(
+                    problem.near(marginals), marginals, prior_weight
+                )
+                self._approach(learner)
+                return self._finish(learner, learner.goal)
+            return self._reach(problem, marginals, agreed)
 
-    def _learner(self, targets: Loss) -> Learner:
-        return Learner(self._model, targets, self._rng, self._n_jobs)
+    def _reach(self, problem: Problem, marginals: Array, agreed: bool) -> Fit:
+        """Fit to tables that agree, and tighten them if they turn out impossible."""
+        learner = self._learner(self._with_a_state(problem, marginals), marginals)
+        goal = learner.goal
+        clusters: list[Scope] = []
+        while not self._approach(learner) and self._budget.left:
+            # Pushing on towards impossible targets would grow spurious modes.
+            errors = goal.table_errors(self._tables, learner.theta, learner.marginals)
+            tighter = self._tighter(problem, marginals, errors, clusters)
+            if tighter is None:
+                if not agreed and errors.max() <= self._tol:
+                    # What the chains reached is possible, and near enough.
+                    gap = marginals - learner.marginals
+                    reached = learner.marginals + _TOWARDS_TARGETS * gap
+                    learner = self._learner(problem.at(reached), reached)
+                    self._approach(learner)
+                break
+            agreed = False
+            marginals = tighter
+            learner = self._learner(self._with_a_state(problem, marginals), marginals)
+            goal = learner.goal
+        return self._finish(learner, goal)
 
-    def _local(self, loss: Loss) -> Loss:
-        targets = reconcile(Consistency(self._model.regions), self._tables, loss)
-        if targets is None:
+    def _learner(
+        self, targets: Targets, guess: Array, prior_weight: float = 0.0
+    ) -> Learner:
+        model = self._model.tilted(targets.offsets)
+        goal = Goal(targets.loss, prior_weight)
+        return Learner(model, goal, guess, self._rng, self._n_jobs)
+
+    def _reconciled(self, problem: Problem) -> Array:
+        marginals = problem.optimum(partial(reconciled, self._model), self._tol**2)
+        if marginals is None:
             raise ConvergenceError(
                 "The tables' shared margins could not be reconciled. Smooth them, or "
                 "even out the weights."
             )
-        return self._with_a_state(targets, loss)
+        return marginals
 
     def _tighter(
-        self, loss: Loss, targets: Loss, errors: Array, clusters: list[Scope]
-    ) -> Loss | None:
-        """Other targets, if more clusters show these to be impossible."""
+        self, problem: Problem, marginals: Array, errors: Array, clusters: list[Scope]
+    ) -> Array | None:
+        """Other tables, if more clusters show these to be impossible."""
         stuck = stuck_clusters(self._tables, errors, _OWN_MARGIN * self._tol)
         new = [cluster for cluster in stuck if cluster not in clusters]
         if not new or errors.max() <= self._tol:
             return None
         clusters += new
-        tighter = reconcile_within(self._model, clusters, loss)
-        if tighter is None:
+        solve = partial(reconcile_within, self._model, clusters)
+        tighter = problem.optimum(solve, self._tol**2)
+        if tighter is None or np.abs(tighter - marginals).max() <= self._tol / 10:
             return None
-        moved = np.abs(tighter.targets - targets.targets).max()
-        return self._with_a_state(tighter, loss) if moved > self._tol / 10 else None
+        return tighter
 
-    def _restarted(self, learner: Learner) -> Learner:
-        """A new fit to what the chains reached, which is possible and near enough."""
-        gap = learner.loss.targets - learner.marginals
-        reached = learner.marginals + _TOWARDS_TARGETS * gap
-        restarted = self._learner(exactly(reached, learner.loss.filled))
-        self._approach(restarted)
-        return restarted
-
-    def _with_a_state(self, targets: Loss, loss: Loss) -> Loss:
+    def _with_a_state(self, problem: Problem, marginals: Array) -> Targets:
         """Relaxed zeros that were left empty stay so, unless that leaves no state."""
-        empty = loss.allowed & ~targets.allowed
+        targets = problem.at(marginals)
+        allowed = targets.loss.allowed[: self._tables.size]
+        empty = problem.cells.allowed & ~allowed
         if not empty.any():
             return targets
-        zeros = Zeros(self._model.layout, self._model.legal(targets.allowed))
+        zeros = Zeros(self._model.layout, self._model.legal(allowed))
         if zeros.solve(np.random.default_rng(0))[0] == FOUND:
             return targets
-        opened = self._tables.normalised(targets.targets + _EMPTY_SHARE * empty)
-        return exactly(opened, targets.filled | empty)
+        opened = self._tables.normalised(marginals + _EMPTY_SHARE * empty)
+        loss, offsets = problem.at(opened)
+        loss.weights[: len(empty)][empty] = np.inf
+        return Targets(loss, offsets)
 
     def _approach(self, learner: Learner) -> bool:
         """Learn until its own chains are well within `tol`, or progress stops."""
@@ -143,9 +164,10 @@ class StochasticSolver:
             steps = _FIRST_ROUNDS[learner.rounds] if early else _ROUND
             learner.learn(steps)
             self._budget.seconds -= (steps + _ROUND_OVERHEAD) * learner.step_seconds
-            loss = learner.loss
-            distance = max(self._distances(loss, learner.marginals, learner.noise))
-            largest = miss(learner.marginals, loss.targets, loss.filled).largest
+            largest, variation = self._distances(
+                learner.goal, learner.theta, learner.marginals, learner.noise
+            )
+            distance = max(largest, variation)
             self._budget.record(largest, distance)
             if distance <= _OWN_MARGIN * self._tol:
                 return True
@@ -157,12 +179,12 @@ class StochasticSolver:
                 waited = 0
         return False
 
-    def _finish(self, learner: Learner, targets: Loss) -> Fit:
+    def _finish(self, learner: Learner, goal: Goal) -> Fit:
         """Check on fresh chains, and learn on until they agree."""
         passes = 0
         unmixed = 0
         for _ in range(_MOST_CHECKS):
-            fit, is_clear = self._check(learner, targets)
+            fit, is_clear = self._check(learner, goal)
             passes += fit.converged
             unmixed += not fit.mixed
             # A narrow pass could be luck, so it must happen twice.
@@ -174,16 +196,16 @@ class StochasticSolver:
             self._approach(learner)
         return fit
 
-    def _check(self, learner: Learner, targets: Loss) -> tuple[Fit, bool]:
+    def _check(self, learner: Learner, goal: Goal) -> tuple[Fit, bool]:
         """The fit as a user's chains would see it, and whether it clearly passes."""
         tables = self._tables
         tol = self._tol
-        potential = self._model.potential(learner.theta)
+        potential = learner.potential
         seconds = max(_CHECK_SECONDS, _CHECK_STEPS * learner.step_seconds)
         settings = Settings(n_jobs=self._n_jobs, show_progress=False, seconds=seconds)
         run = Run(potential, self._rng, settings, Scheme(), learner.mixture)
         # Noise adds to a table's total variation, so large tables need more draws.
-        roughness = tables.per_table(np.sqrt(learner.loss.targets)).max()
+        roughness = tables.per_table(np.sqrt(learner.marginals)).max()
         draws = (_CHECK_VARIATION * roughness / tol) ** 2
         with suppress(ConvergenceError):
             run.estimate(tables.scopes, _CHECK_ERROR * tol, least_draws=draws)
@@ -199,20 +221,20 @@ class StochasticSolver:
             np.concatenate(record.estimates(tables.scopes, flat))
             for flat in (record.summary.mean, record.summary.standard_error)
         )
-        cell, variation = self._distances(targets, marginals, _MEAN_ERROR * errors)
+        cell, variation = self._distances(
+            goal, learner.theta, marginals, _MEAN_ERROR * errors
+        )
         converged = max(cell, variation) <= tol
         fit = Fit(potential, marginals, converged, errors, learner.mixture)
         is_clear = cell <= _FRESH_MARGIN * tol
         return fit, is_clear and variation <= _FRESH_VARIATION_MARGIN * tol
 
     def _distances(
-        self, targets: Loss, marginals: Array, noise: Array
+        self, goal: Goal, theta: Array, marginals: Array, noise: Array
     ) -> tuple[float, float]:
-        """The largest cell error, and half the largest total variation beyond noise."""
-        judged = targets.filled | ~targets.allowed
-        errors = np.abs(marginals - targets.targets) * judged
-        squares = (
-            self._tables.per_table(errors) ** 2 - self._tables.per_table(noise) ** 2
-        )
+        """The largest error, and half the largest total variation beyond noise."""
+        errors = goal.errors(theta, marginals)
+        totals = self._tables.per_table(errors[: self._tables.size])
+        squares = totals**2 - self._tables.per_table(noise) ** 2
         variation = np.sqrt(np.maximum(squares, 0)) / 2
         return float(errors.max()), float(variation.max() / 2)

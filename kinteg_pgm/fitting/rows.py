@@ -1,0 +1,141 @@
+"""Measurements as rows of a loss: as hard targets, or softly around some marginals."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .losses import Loss
+from .measurements import Measurements
+from .statistics import Statistics
+
+Array = np.ndarray
+
+_TINY = 1e-300
+_LEAST_MASS = 1e-30  # of a condition that is dying out; its rows must stay finite
+
+
+class _Ends(NamedTuple):
+    """A point has one end. A range has one for each bound that can bind."""
+
+    rows: Array
+    shares: Array
+    sides: Array
+
+
+class Rows:
+    """Measurements whose cell `i` is cell `places[i]` of a model's tables.
+
+    Only the `possible` cells of the model count. A row without one has nothing to fit.
+    """
+
+    def __init__(
+        self, measurements: Measurements, places: Array, possible: Array
+    ) -> None:
+        self.measurements = own = measurements
+        self.places = places
+        entries = (possible[places].astype(float), (np.arange(len(places)), places))
+        placing = sparse.csr_array(entries, (len(places), len(possible)))
+        self._sums = own.row_sums @ placing
+        self._groups = own.group_sums @ placing
+        self._live = self._sums.sum(axis=1) > 0
+        self._conditional = own.conditional[own.groups]
+        self._is_range = own.lows < own.highs
+        soft = self._live & ~own.hard & self._conditional
+        # Counts get a scale for each condition. Any other loss on a conditional is
+        # linearised, as by Gauss and Newton.
+        self._linearised = soft & ((own.errors > 0) | self._is_range)
+        self._scaled_groups = np.unique(own.groups[soft])
+
+    @property
+    def is_convex(self) -> bool:
+        return not len(self._scaled_groups)
+
+    def fitted(self, marginals: Array) -> Array:
+        return self.measurements.fitted(marginals[self.places])
+
+    def pinned(self, cells: Loss, shares: Array | None = None) -> Loss:
+        """Hard targets: as stated or, where soft, at some fitted shares."""
+        own = self.measurements
+        lows, highs = own.lows, own.highs
+        if shares is not None:
+            lows = np.where(self._is_range, np.minimum(lows, shares), shares)
+            highs = np.where(self._is_range, np.maximum(highs, shares), shares)
+            lows = np.where(own.hard, own.lows, lows)
+            highs = np.where(own.hard, own.highs, highs)
+        # An unobserved row of the whole population is left to the prior, as a cell is.
+        is_free = own.empty & ~self._conditional & (highs > 0)
+        ends = _ends(lows, highs, self._live & ~is_free)
+        centred = self._conditional[ends.rows]
+        statistics = self._statistics(ends, ends.shares * centred, highs - lows)
+        targets = ends.shares * ~centred
+        weights = np.full(len(targets), np.inf)
+        loss = cells.extended(statistics, targets, weights, _TINY * centred)
+        return loss.without(self._sums.T @ (self._live & (highs <= 0)) > 0)
+
+    def around(self, cells: Loss, point: Array, trust: float = 1.0) -> Loss:
+        """The convex loss that stands in for the true one at `linearisation_of`."""
+        own = self.measurements
+        masses = np.ones(len(own.sizes))
+        count = len(self._scaled_groups)
+        masses[self._scaled_groups] = np.exp(point[:count])
+        centres = np.zeros(len(own.groups))
+        centres[self._linearised] = point[count:]
+        ends = self._soft_ends
+        rows = ends.rows
+        mass = masses[own.groups[rows]]
+        hard = own.hard[rows]
+        ratios = np.where(hard & self._conditional[rows], ends.shares, centres[rows])
+        weights = own.weights[own.groups[rows]] / mass
+        weights[self._conditional[rows]] *= trust
+        # A Gaussian's weight is its curvature times its scale.
+        errors = own.errors[rows]
+        relative = (own.weights / own.sizes)[own.groups[rows]] / mass
+        scales = np.where(errors > 0, np.maximum(np.abs(ends.shares), errors), 0)
+        noisy = errors > 0
+        weights[noisy] = relative[noisy] * scales[noisy] / errors[noisy] ** 2
+        scales = np.where(self._linearised[rows] & ~noisy, ends.shares, scales)
+        scales = np.where(hard & (ratios > 0), _TINY, scales)
+        statistics = self._statistics(
+            ends, ratios, (own.highs - own.lows) * masses[own.groups]
+        )
+        return cells.extended(
+            statistics, (ends.shares - ratios) * mass, weights, scales * mass
+        )
+
+    def linearisation_of(self, marginals: Array) -> Array:
+        """The log-probabilities of the soft conditions, and then some fitted shares."""
+        masses = (self._groups @ marginals)[self._scaled_groups]
+        logs = np.log(np.maximum(masses, _LEAST_MASS))
+        return np.concatenate([logs, self.fitted(marginals)[self._linearised]])
+
+    def importance(self, point: Array) -> Array:
+        """How much a change of each part of a linearisation changes a probability."""
+        count = len(self._scaled_groups)
+        return np.append(np.sqrt(np.exp(point[:count])), np.ones(len(point) - count))
+
+    @cached_property
+    def _soft_ends(self) -> _Ends:
+        own = self.measurements
+        return _ends(own.lows, own.highs, self._live, keep_empty=True)
+
+    def _statistics(self, ends: _Ends, ratios: Array, widths: Array) -> Statistics:
+        owners = self.measurements.groups[ends.rows]
+        slacks = np.where(ends.sides != 0, widths[ends.rows] / 2, 1)
+        sums = self._sums[ends.rows]
+        return Statistics(
+            sums, self._groups, owners, ratios, ends.sides, np.log(slacks)
+        )
+
+
+def _ends(lows: Array, highs: Array, live: Array, keep_empty: bool = False) -> _Ends:
+    is_range = lows < highs
+    points = np.flatnonzero(live & ~is_range & ((highs > 0) | keep_empty))
+    lower = np.flatnonzero(live & is_range & (lows > 0))
+    upper = np.flatnonzero(live & is_range & (highs < 1))
+    return _Ends(
+        np.concatenate([points, lower, upper]),
+        np.concatenate([lows[points], lows[lower], highs[upper]]),
+        np.repeat([0.0, -1.0, 1.0], [len(points), len(lower), len(upper)]),
+    )
