@@ -4,13 +4,25 @@ import argparse
 import subprocess
 import sys
 
-SELECTABLE = ["peers", "scaling", "targets", "prices"]  # these take a text and a seed
+# These take a text and a seed.
+SELECTABLE = [
+    "peers",
+    "scaling",
+    "targets",
+    "conflicts",
+    "statements",
+    "extremes",
+    "prices",
+]
 PARTS = [*SELECTABLE, "population", "facies"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
 parser.add_argument("part", nargs="?", choices=PARTS)
 parser.add_argument(
-    "text", nargs="?", default="", help="run only the jobs whose names contain it"
+    "text",
+    nargs="?",
+    default="",
+    help="run only the jobs whose names contain it; for extremes, how many problems",
 )
 parser.add_argument("--seed", default="0", help="of the generated inputs")
 arguments = parser.parse_args()

@@ -8,6 +8,7 @@ function with `@measures`. A price that has none gets an empty row.
 import math
 import time
 from functools import partial
+from itertools import islice
 from unittest import mock
 
 import numpy as np
@@ -17,6 +18,16 @@ from threadpoolctl import threadpool_limits
 from kinteg_pgm.core import prices
 from kinteg_pgm.core.layout import Layout
 from kinteg_pgm.core.potential import Potential
+from kinteg_pgm.fitting.budget import Budget
+from kinteg_pgm.fitting.curvature import dense
+from kinteg_pgm.fitting.curvature.cliques import CliqueHessian
+from kinteg_pgm.fitting.curvature.preconditioner import Preconditioner
+from kinteg_pgm.fitting.descent import Dual
+from kinteg_pgm.fitting.junction import junction_tree
+from kinteg_pgm.fitting.losses import exactly
+from kinteg_pgm.fitting.oracles import ExactOracle, LogLinear
+from kinteg_pgm.fitting.projection import starting_point
+from kinteg_pgm.fitting.stochastic.learner import Learner
 from kinteg_pgm.inference import exact
 from kinteg_pgm.inference.exact import kernels
 from kinteg_pgm.inference.exact.order import candidate_orders, cells_of
@@ -31,6 +42,7 @@ from tests.benchmarks.harness import SEED, TEXT, all_sets, lattice, row
 
 PRICES = {name: value for name, value in vars(prices).items() if name.isupper()}
 EXPERIMENTS = []
+ASIDE = "seconds"  # the unit for a part of a job that was timed by itself
 
 
 def measures(*names):
@@ -243,13 +255,169 @@ def jumps(rng):
             yield sweep_job(Moves(potential, Scheme(), (), mixture), rng)
 
 
+# Fitting
+
+
+class Problem:
+    """A random log-linear model, at which the parts of a fit are timed."""
+
+    def __init__(self, rng, cards, scopes):
+        self.tables = Layout(cards, scopes)
+        self.model = LogLinear(self.tables)
+        self.oracle = ExactOracle(self.model, exact.plan(self.model.layout))
+        self.theta = rng.normal(0, 0.5, self.tables.size)
+        self.marginals = self.oracle.evaluate(self.theta)[1]
+        self.cells = np.arange(self.tables.size)
+        self.moving = np.ones(self.tables.size, bool)
+        self.loss = exactly(self.marginals, self.moving)
+
+    def pass_seconds(self):
+        values = self.model.values(self.theta)
+        return cpu_seconds(partial(both_ways, self.oracle.plan, values))
+
+    def invert(self, hessian):
+        return hessian.inverse(self.theta, self.marginals, self.marginals / 100)
+
+
+def all_pairs(rng, variables, card):
+    return Problem(rng, [card] * variables, all_sets(variables))
+
+
+def descend(problem):
+    """Fewer steps than would call for a Hessian."""
+    preconditioner = Preconditioner(problem.oracle, problem.moving)
+    dual = Dual(problem.oracle, problem.moving, preconditioner, Budget(100))
+    list(islice(dual.descend(starting_point(dual, problem.loss)), 15))
+
+
+@measures("FIT_STEP")
+def fit_steps(rng):
+    for variables in [4, 6, 8]:
+        problem = all_pairs(rng, variables, 3)
+        with mock.patch.object(exact, "run", wraps=exact.run) as passes:
+            descend(problem)
+        steps = passes.call_count
+        units = {"FIT_STEP": steps, ASIDE: steps * problem.pass_seconds()}
+        yield partial(descend, problem), units
+
+
+def covariance_call(way, problem):
+    return partial(way, problem.oracle, problem.cells, problem.theta, problem.marginals)
+
+
+@measures("COVARIANCE_PER_PASS")
+def covariance_by_passes(rng):
+    for variables in [3, 5, 7]:
+        problem = all_pairs(rng, variables, 3)
+        size = problem.tables.size
+        units = {"COVARIANCE_PER_PASS": size, ASIDE: size * problem.pass_seconds()}
+        yield covariance_call(dense._by_passes, problem), units
+
+
+@measures("COVARIANCE_PER_PAIR")
+def covariance_of_states(rng):
+    count = 10_000
+    for variables, card in [(10, 3), (13, 2), (12, 4)]:
+        tables = Layout([card] * variables, all_sets(variables))
+        states = rng.integers(card, size=(variables, count), dtype=np.uint16)
+        weights = np.full(count, 1 / count)
+        cells = np.arange(tables.size)
+        call = partial(dense._covariance, tables, cells, states, weights)
+        yield call, {"COVARIANCE_PER_PAIR": count * len(tables) ** 2 / 2}
+
+
+@measures("COVARIANCE_PER_DRAW")
+def covariance_by_draws(rng):
+    for variables, card in [(6, 6), (7, 5), (9, 4)]:
+        problem = all_pairs(rng, variables, card)
+        draws = dense._DRAWS_PER_CELL * problem.tables.size
+        units = {
+            "COVARIANCE_PER_DRAW": draws,
+            "COVARIANCE_PER_PAIR": draws * len(problem.tables) ** 2 / 2,
+            ASIDE: len(dense._FLATTENINGS) * problem.pass_seconds(),
+        }
+        yield covariance_call(dense._by_draws, problem), units
+
+
+@measures("DENSE_FACTORISATION", "DENSE_PER_ENTRY", "DENSE_PER_MULTIPLICATION")
+def dense_factorisations(rng):
+    for size in [10, 50, 200, 600, 1500, 3000]:
+        ones = np.ones(size)
+        hessian = dense.DenseHessian(lambda *_: np.full((size, size), 0.5), 0, ones > 0)
+        units = units_in(partial(prices.dense_factorisation, size))
+        yield partial(hessian.inverse, ones, ones, ones), units
+
+
+def narrow_problems(rng):
+    """One clique, chains, bands and zones: each has most of its cost in another price."""
+    yield all_pairs(rng, 11, 3)
+    for variables, card, width in [(30, 2, 1), (1000, 2, 1), (100, 3, 3), (12, 3, 5)]:
+        yield Problem(rng, [card] * variables, band(variables, width))
+    for zones, card, variables in [(500, 4, 3), (10, 10, 3), (10, 4, 7)]:
+        scopes = [(0, v + 1) for v in range(variables)] + [(1, 2), (2, 3), (1, 3)]
+        yield Problem(rng, [zones] + [card] * variables, scopes)
+
+
+def clique_hessian(problem, tree):
+    return CliqueHessian(problem.oracle, tree, problem.moving)
+
+
+@measures(
+    "MOMENTS_PER_CLIQUE_CELL",
+    "SPARSE_FACTORISATION",
+    "SPARSE_PER_ENTRY",
+    "SPARSE_PER_MULTIPLICATION",
+)
+def sparse_factorisations(rng):
+    for problem in narrow_problems(rng):
+        tree = junction_tree(problem.model.layout, math.inf)
+        units = units_in(lambda: clique_hessian(problem, tree).seconds)
+        yield partial(problem.invert, clique_hessian(problem, tree)), units
+
+
+@measures("SPARSE_SETUP_PER_PAIR", "SPARSE_SETUP_PER_ENTRY")
+def sparse_patterns(rng):
+    """The first measurement with a Hessian, less a later one."""
+    for problem in narrow_problems(rng):
+        tree = junction_tree(problem.model.layout, math.inf)
+        units = units_in(lambda: clique_hessian(problem, tree).setup_seconds)
+        units[ASIDE] = cpu_seconds(
+            partial(problem.invert, clique_hessian(problem, tree))
+        )
+        yield lambda: problem.invert(clique_hessian(problem, tree)), units
+
+
+@measures("STOCHASTIC_PER_TALLY")
+def stochastic_tallies(rng):
+    chains = 8 * LANES  # those of one thread
+    for variables, card in [(20, 2), (35, 3), (60, 5)]:
+        tables = Layout([card] * variables, all_sets(variables))
+        states = rng.integers(card, size=(variables, chains), dtype=np.uint16)
+        units = {"STOCHASTIC_PER_TALLY": chains * len(tables)}
+        yield partial(tables.tally, states), units
+
+
+def stochastic_step(learner, marginals):
+    learner._hand_to_chains(learner.theta + learner._step(marginals))
+
+
+@measures("STOCHASTIC_PER_CELL")
+def stochastic_steps(rng):
+    for variables, card, width in [(60, 3, 5), (100, 5, 3), (50, 10, 2)]:
+        problem = Problem(rng, [card] * variables, band(variables, width))
+        learner = Learner(problem.model, problem.loss, rng, n_jobs=1)
+        learner.learn(4)
+        call = partial(stochastic_step, learner, learner.marginals)
+        yield call, {"STOCHASTIC_PER_CELL": problem.tables.size}
+
+
 def main():
     measured = {}
     with threadpool_limits(1):
         for names, experiment in EXPERIMENTS:
             if any(TEXT.upper() in name for name in names):
                 jobs = experiment(np.random.default_rng(SEED))
-                measured |= fitted_prices(names, jobs, PRICES | measured)
+                measured |= fitted_prices(names, jobs, PRICES | measured | {ASIDE: 1})
     row("Price", "In the file, s", "Measured, s", "Ratio")
     row(*["---"] * 4)
     for name, price in PRICES.items():
