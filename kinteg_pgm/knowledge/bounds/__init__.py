@@ -1,0 +1,5 @@
+"""Linear programs over all the distributions that obey some statements."""
+
+from .contradictions import contradiction
+
+__all__ = ["contradiction"]
