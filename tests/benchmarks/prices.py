@@ -27,6 +27,7 @@ from kinteg_pgm.fitting.junction import junction_tree
 from kinteg_pgm.fitting.losses import exactly
 from kinteg_pgm.fitting.oracles import ExactOracle, LogLinear
 from kinteg_pgm.fitting.projection import starting_point
+from kinteg_pgm.fitting.stochastic.goal import Goal
 from kinteg_pgm.fitting.stochastic.learner import Learner
 from kinteg_pgm.inference import exact
 from kinteg_pgm.inference.exact import kernels
@@ -268,8 +269,7 @@ class Problem:
         self.theta = rng.normal(0, 0.5, self.tables.size)
         self.marginals = self.oracle.evaluate(self.theta)[1]
         self.cells = np.arange(self.tables.size)
-        self.moving = np.ones(self.tables.size, bool)
-        self.loss = exactly(self.marginals, self.moving)
+        self.loss = exactly(self.marginals, self.marginals > 0)
 
     def pass_seconds(self):
         values = self.model.values(self.theta)
@@ -285,8 +285,8 @@ def all_pairs(rng, variables, card):
 
 def descend(problem):
     """Fewer steps than would call for a Hessian."""
-    preconditioner = Preconditioner(problem.oracle, problem.moving)
-    dual = Dual(problem.oracle, problem.moving, preconditioner, Budget(100))
+    preconditioner = Preconditioner(problem.oracle, problem.loss)
+    dual = Dual(problem.oracle, problem.loss, preconditioner, Budget(100))
     list(islice(dual.descend(starting_point(dual, problem.loss)), 15))
 
 
@@ -343,14 +343,14 @@ def covariance_by_draws(rng):
 def dense_factorisations(rng):
     for size in [10, 50, 200, 600, 1500, 3000]:
         ones = np.ones(size)
-        hessian = dense.DenseHessian(lambda *_: np.full((size, size), 0.5), 0, ones > 0)
+        loss = exactly(ones, ones > 0)
+        hessian = dense.DenseHessian(lambda *_: np.full((size, size), 0.5), 0, loss)
         units = units_in(partial(prices.dense_factorisation, size))
         yield partial(hessian.inverse, ones, ones, ones), units
 
 
 def narrow_problems(rng):
-    """One clique, chains, bands and zones: each has most of its cost in another price."""
-    yield all_pairs(rng, 11, 3)
+    """Chains, bands and zones: each has most of its cost in another price."""
     for variables, card, width in [(30, 2, 1), (1000, 2, 1), (100, 3, 3), (12, 3, 5)]:
         yield Problem(rng, [card] * variables, band(variables, width))
     for zones, card, variables in [(500, 4, 3), (10, 10, 3), (10, 4, 7)]:
@@ -359,15 +359,20 @@ def narrow_problems(rng):
 
 
 def clique_hessian(problem, tree):
-    return CliqueHessian(problem.oracle, tree, problem.moving)
+    return CliqueHessian(problem.oracle, tree, problem.loss)
 
 
-@measures(
-    "MOMENTS_PER_CLIQUE_CELL",
-    "SPARSE_FACTORISATION",
-    "SPARSE_PER_ENTRY",
-    "SPARSE_PER_MULTIPLICATION",
-)
+@measures("MOMENTS_PER_CLIQUE_CELL")
+def clique_moments(rng):
+    for variables, card in [(11, 3), (9, 4), (16, 2)]:
+        problem = all_pairs(rng, variables, card)
+        tree = junction_tree(problem.model.layout, math.inf)
+        plan = clique_hessian(problem, tree)._system[0]
+        call = partial(both_ways, plan, problem.model.values(problem.theta))
+        yield call, {"MOMENTS_PER_CLIQUE_CELL": card**variables}
+
+
+@measures("SPARSE_FACTORISATION", "SPARSE_PER_ENTRY", "SPARSE_PER_MULTIPLICATION")
 def sparse_factorisations(rng):
     for problem in narrow_problems(rng):
         tree = junction_tree(problem.model.layout, math.inf)
@@ -398,14 +403,16 @@ def stochastic_tallies(rng):
 
 
 def stochastic_step(learner, marginals):
-    learner._hand_to_chains(learner.theta + learner._step(marginals))
+    step = learner._step(learner.theta, marginals)
+    learner._hand_to_chains(learner.goal.moved(learner.theta, step))
 
 
 @measures("STOCHASTIC_PER_CELL")
 def stochastic_steps(rng):
     for variables, card, width in [(60, 3, 5), (100, 5, 3), (50, 10, 2)]:
         problem = Problem(rng, [card] * variables, band(variables, width))
-        learner = Learner(problem.model, problem.loss, rng, n_jobs=1)
+        goal = Goal(problem.loss, prior_weight=0)
+        learner = Learner(problem.model, goal, problem.marginals, rng, n_jobs=1)
         learner.learn(4)
         call = partial(stochastic_step, learner, learner.marginals)
         yield call, {"STOCHASTIC_PER_CELL": problem.tables.size}

@@ -49,6 +49,7 @@ class Mixed:
         self.joint = np.exp(energy) / np.exp(energy).sum()
         self.statements = []
         self.rows = []  # each has a least and a greatest expectation
+        self.add_row(np.ones(len(self.joint)))
         for v in range(0, variables, 2):
             a, b, c, d, e = ((v + step) % variables for step in range(5))
             self.add_table(a, b)
@@ -75,7 +76,7 @@ class Mixed:
 
     def add_table(self, a, b):
         self.statements.append(kp.Table(self.counts(a, b)))
-        self.add_cells(a, b, np.ndindex(3, 3))
+        self.add_cells(a, b, list(np.ndindex(3, 3))[1:])  # the sum gives the first
 
     def add_conditional(self, a, b):
         counts = self.counts(a, b)
