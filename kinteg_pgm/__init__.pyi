@@ -22,6 +22,7 @@ from .io.uai import read_uai as read_uai
 from .io.uai import read_uai_evidence as read_uai_evidence
 from .io.uai import write_uai as write_uai
 from .knowledge.base import KnowledgeBase as KnowledgeBase
+from .knowledge.bounds import Bounds as Bounds
 from .knowledge.statements import Mean as Mean
 from .knowledge.statements import Probability as Probability
 from .knowledge.statements import Table as Table

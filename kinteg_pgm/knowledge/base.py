@@ -1,6 +1,7 @@
 """The knowledge base: joint tables about one population, with their weights."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +10,10 @@ import pandas as pd
 
 from ..core.errors import InputError, TooLargeError, quoted
 from ..core.layout import Layout, Scope
-from ..core.runtime import building
+from ..core.runtime import Seed, building
+from ..inference.exact import MEMORY_LIMIT
 from .assembly import assemble
+from .bounds import Bounds, bounds_of_event
 from .conflicts import find_conflicts
 from .display import Displayed, counted
 from .domain import Domain, Label, Labelled, label_index
@@ -229,6 +232,83 @@ class KnowledgeBase(Labelled, Displayed):
         """
         names = [self.table_set.names[i] for i in self.order]
         return find_conflicts(self.domain, self.layout, self.probabilities, names, tol)
+
+    def bounds(
+        self,
+        event: Mapping[Label, Any],
+        given: Mapping[Label, Any] | None = None,
+        *,
+        zeros: str = "keep",
+        method: str = "auto",
+        seed: Seed = None,
+        memory_limit: float = MEMORY_LIMIT,
+        n_jobs: int = -1,
+        show_progress: bool = True,
+    ) -> Bounds:
+        """The least and greatest value of a probability that the tables allow.
+
+        A model is only one of the distributions that have the fitted tables. These
+        are bounds over all of them. They do not include sampling error.
+
+        Parameters
+        ----------
+        event : dict
+            A label, or several, for some variables. These may be derived ones.
+        given : dict, optional
+            The condition, in the same form.
+        zeros : {"keep", "relax"}, default "keep"
+            As in `min_relative_entropy`, which first settles any conflict.
+        method : {"auto", "sharp", "outer"}, default "auto"
+            "auto" is "sharp" wherever that is affordable.
+        seed : int or numpy.random.Generator, optional
+            For the fit, if it is stochastic.
+        memory_limit : float, default 2 GB
+            The bytes that the fit and the linear program may use.
+        n_jobs : int, default -1
+            How many threads the fit uses, or -1 for all cores.
+        show_progress : bool, default True
+            Whether a long fit shows a bar in a terminal or notebook.
+
+        Returns
+        -------
+        Bounds
+            Its `lower` and `upper`, and whether they are `sharp` or only outer bounds.
+
+        Raises
+        ------
+        InfeasibleError
+            If the tables leave the condition no probability.
+        TooLargeError
+            If the linear program is too large.
+
+        Examples
+        --------
+        >>> owns = pd.Series({"no": 30, "yes": 70}).rename_axis("owns")
+        >>> votes = pd.Series({"no": 40, "yes": 60}).rename_axis("votes")
+        >>> KnowledgeBase([owns, votes]).bounds({"owns": "yes", "votes": "yes"})
+        Bounds(lower=0.3, upper=0.6, sharp=True)
+        """
+        # Fitting is a layer above this one, so it is reached by its public name.
+        import kinteg_pgm
+
+        fit = partial(
+            kinteg_pgm.min_relative_entropy,
+            self,
+            zeros=zeros,
+            seed=seed,
+            memory_limit=memory_limit,
+            n_jobs=n_jobs,
+            show_progress=show_progress,
+        )
+        return bounds_of_event(
+            self.table_set,
+            fit,
+            event,
+            given,
+            relax=zeros == "relax",
+            method=method,
+            memory_limit=memory_limit,
+        )
 
     def overlap_graph(self) -> "nx.Graph":
         """Which tables share a variable.

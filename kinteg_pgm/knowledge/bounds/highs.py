@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...core.errors import ConvergenceError
+
 Array = np.ndarray
 
 _OPTIONS = {
@@ -14,6 +16,14 @@ _OPTIONS = {
     "dual_feasibility_tolerance": 1e-9,
     "small_matrix_value": 1e-12,  # the least allowed; a smaller share counts as 0
 }
+# A new objective leaves the last vertex feasible, which suits the primal simplex.
+_WARM = {"simplex_strategy": 4}
+# Fitted tables agree only to round-off, which presolve may magnify into a conflict.
+_ATTEMPTS: tuple[dict[str, Any], ...] = (
+    {},
+    {"presolve": "off", "simplex_strategy": 1},
+    {"primal_feasibility_tolerance": 1e-7},
+)
 
 
 class Program:
@@ -54,3 +64,22 @@ class Program:
             return None
         _, exists, ray = self._highs.getDualRay()
         return np.array(ray) if exists else None
+
+    def least(self, costs: Array) -> float | None:
+        """The minimum, or None if the program is infeasible."""
+        self._highs.changeColsCost(len(costs), self._columns, costs)
+        for options in _ATTEMPTS:
+            self.set(**options)
+            self._highs.run()
+            status = self._highs.getModelStatus()
+            if status == self._statuses.kOptimal:
+                self.set(**_WARM)
+                return self._highs.getInfo().objective_function_value
+            self._highs.clearSolver()
+        if status == self._statuses.kInfeasible:
+            return None
+        raise ConvergenceError(
+            "The linear program for the bounds ended with the status "
+            f"{self._highs.modelStatusToString(status)!r}. Merge very rare states, or "
+            "leave out tables."
+        )
