@@ -2,6 +2,7 @@
 
 import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,21 +12,37 @@ import kinteg_pgm as kp
 from tests.benchmarks.harness import DATA, duration, once, row, run_all, warm, with_peak
 from tests.reference import full_table, table
 
-# They form two cycles, and leave out the sampling weight and the capital columns.
-ADULT_PAIRS = [
-    ("age", "marital-status"),
-    ("age", "workclass"),
-    ("workclass", "occupation"),
-    ("education-num", "occupation"),
-    ("education-num", "income>50K"),
-    ("marital-status", "relationship"),
-    ("marital-status", "income>50K"),
-    ("relationship", "sex"),
-    ("occupation", "sex"),
-    ("race", "native-country"),
-    ("race", "relationship"),
-    ("hours-per-week", "income>50K"),
-]
+# Both sets have cycles. Noise swamps most cells of age, hours and country.
+ADULT_PAIRS = {
+    "small": [
+        ("workclass", "occupation"),
+        ("workclass", "income>50K"),
+        ("education-num", "occupation"),
+        ("education-num", "income>50K"),
+        ("marital-status", "relationship"),
+        ("marital-status", "sex"),
+        ("marital-status", "income>50K"),
+        ("relationship", "sex"),
+        ("occupation", "sex"),
+        ("race", "relationship"),
+        ("race", "income>50K"),
+        ("sex", "income>50K"),
+    ],
+    "large": [
+        ("age", "marital-status"),
+        ("age", "workclass"),
+        ("workclass", "occupation"),
+        ("education-num", "occupation"),
+        ("education-num", "income>50K"),
+        ("marital-status", "relationship"),
+        ("marital-status", "income>50K"),
+        ("relationship", "sex"),
+        ("occupation", "sex"),
+        ("race", "native-country"),
+        ("race", "relationship"),
+        ("hours-per-week", "income>50K"),
+    ],
+}
 
 
 def fit(statements, derived=None):
@@ -196,7 +213,7 @@ def mean_variation(estimates, truths):
     return np.mean(distances)
 
 
-def by_mbi(noisy, noise):
+def by_mbi(pairs, noisy, noise):
     """The seconds of a second, compiled call with its defaults, and its tables."""
     import jax
 
@@ -207,7 +224,7 @@ def by_mbi(noisy, noise):
     domain = mbi.Domain(list(cards), list(cards.values()))
     measurements = [
         mbi.LinearMeasurement(counts.to_numpy().ravel(), pair, noise)
-        for counts, pair in zip(noisy, ADULT_PAIRS)
+        for counts, pair in zip(noisy, pairs)
     ]
     estimator = mbi.estimation.MirrorDescent()
     for _ in range(2):
@@ -215,25 +232,25 @@ def by_mbi(noisy, noise):
         found = estimator.estimate(domain, measurements)
         jax.block_until_ready(found.marginals)
     seconds = time.perf_counter() - start
-    tables = [found.project(pair).datavector(flatten=False) for pair in ADULT_PAIRS]
+    tables = [found.project(pair).datavector(flatten=False) for pair in pairs]
     return seconds, list(map(np.asarray, tables))
 
 
 def noisy_adult_beside_mbi(rng):
     records = pd.read_csv(DATA / "records" / "adult.csv")
-    true = [pd.crosstab(records[a], records[b]) for a, b in ADULT_PAIRS]
-    truths = [counts.to_numpy() for counts in true]
-    for noise in (20, 200):
+    for (size, pairs), noise in product(ADULT_PAIRS.items(), [20, 200]):
+        true = [pd.crosstab(records[a], records[b]) for a, b in pairs]
+        truths = [counts.to_numpy() for counts in true]
         noisy = [counts + rng.normal(0, noise, counts.shape) for counts in true]
         ours, model = warm(partial(fit, [kp.Table(t, noise=noise) for t in noisy]))
         fitted = [
             model.table(list(pair)).unstack().reindex_like(counts).to_numpy()
-            for pair, counts in zip(ADULT_PAIRS, true)
+            for pair, counts in zip(pairs, true)
         ]
         logs = model.log_probability(records[list(model.variables)])
-        theirs, estimates = by_mbi(noisy, noise)
+        theirs, estimates = by_mbi(pairs, noisy, noise)
         row(
-            f"Twelve pairs of adult, noise {noise}",
+            f"Twelve {size} pairs of adult, noise {noise}",
             duration(ours),
             f"{theirs / ours:.1f} times as fast as mbi's {duration(theirs)}; "
             f"total variation {mean_variation(fitted, truths):.4f}, "
