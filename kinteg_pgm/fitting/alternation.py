@@ -15,7 +15,8 @@ Array = np.ndarray
 
 _MOST_ROUNDS = 200  # ten are usual
 _MEMORY = 8
-_LONGEST_STEP = 1.0  # in a condition's log-probability
+_LONGER = 4
+_TO_ZERO = 0.7  # the share of the way to 0 that extrapolation may take a probability
 # In the first round conditionals count this little, so that the other statements set
 # the probabilities of the conditions.
 _FIRST_TRUST = 1e-3
@@ -36,24 +37,28 @@ def alternate(
     point = rows.linearisation_of(marginals)
     images: list[Array] = []
     residuals: list[Array] = []
+    stride = 1.0
     for _ in range(_MOST_ROUNDS):
         marginals = solve(rows.around(cells, point))
         if marginals is None:
             return None
         image = rows.linearisation_of(marginals)
-        importance = rows.importance(image)
+        residual = image - point
         images = [*images[-_MEMORY:], image]
-        residuals = [*residuals[-_MEMORY:], image - point]
-        step = _extrapolated(images, residuals, importance) - point
+        residuals = [*residuals[-_MEMORY:], residual]
+        step = _extrapolated(images, residuals, 1 / np.sqrt(image)) - point
+        # A step against the plain one would head for a saddle. The rounds are then
+        # drifting along a ridge, so they lengthen their stride instead.
+        if step @ (residual / image) > 0:
+            stride = 1.0
+        else:
+            stride *= _LONGER
+            step = stride * residual
         # One residual cannot tell a fixed point from a slow drift.
-        if np.abs(step * importance).max() <= (tol if len(images) > 1 else tol**2):
+        if np.abs(step).max() <= (tol if len(images) > 1 else tol**2):
             return marginals
-        # A step against the plain one would head for a saddle.
-        if (step * importance) @ (residuals[-1] * importance) <= 0:
-            step = residuals[-1]
-            images, residuals = images[-1:], residuals[-1:]
-        longest = max(_LONGEST_STEP, np.abs(residuals[-1]).max())
-        point = point + step / max(1, np.abs(step).max() / longest)
+        beyond = point + step - image
+        point = image + beyond / max(1, (-beyond / image).max() / _TO_ZERO)
     return None
 
 

@@ -79,7 +79,7 @@ class Rows:
         own = self.measurements
         masses = np.ones(len(own.sizes))
         count = len(self._scaled_groups)
-        masses[self._scaled_groups] = np.exp(point[:count])
+        masses[self._scaled_groups] = point[:count]
         centres = np.zeros(len(own.groups))
         centres[self._linearised] = point[count:]
         ends = self._soft_ends
@@ -105,15 +105,10 @@ class Rows:
         )
 
     def linearisation_of(self, marginals: Array) -> Array:
-        """The log-probabilities of the soft conditions, and then some fitted shares."""
+        """The probabilities of the soft conditions, and then some fitted shares."""
         masses = (self._groups @ marginals)[self._scaled_groups]
-        logs = np.log(np.maximum(masses, _LEAST_MASS))
-        return np.concatenate([logs, self.fitted(marginals)[self._linearised]])
-
-    def importance(self, point: Array) -> Array:
-        """How much a change of each part of a linearisation changes a probability."""
-        count = len(self._scaled_groups)
-        return np.append(np.sqrt(np.exp(point[:count])), np.ones(len(point) - count))
+        point = np.concatenate([masses, self.fitted(marginals)[self._linearised]])
+        return np.maximum(point, _LEAST_MASS)
 
     @cached_property
     def _soft_ends(self) -> _Ends:

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..core.errors import (
     ConvergenceError,
-    InfeasibleError,
     InputError,
     TooLargeError,
     check_choice,
@@ -29,16 +28,13 @@ from ..inference import exact
 from ..knowledge.base import KnowledgeBase, check_knowledge_base
 from ..model.model import Model, checked_memory_limit
 from ..model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
-from .feasibility import restrict_to_possible
+from .feasibility import check_hard_statements, restrict_to_possible
+from .noise import PILOT_FIRMNESS, independence, weight_from_noise
 from .prior import with_prior
 
 _NAME = "minimum relative entropy"
 _SOLVERS = ("auto", "scaling", "lbfgs", "newton", "stochastic")
 _NEWTON = Method(newton=True, hessians=("passes", "states"))
-
-# Times a table's total over its noise. An empty cell has a multiplier of about -5, and
-# then keeps about one standard deviation of the noise at the most.
-_PRIOR_WEIGHT_PER_PRECISION = 0.2
 
 # Budgets, by the fixed prices.
 _PASS_SECONDS = 2.5  # "auto" is exact up to this: a fit takes a hundred passes or more
@@ -85,7 +81,8 @@ def min_relative_entropy(
         For the stochastic solver.
     prior_weight : float, optional
         How many people the prior counts as: so many times KL(model || prior) is added
-        to the loss. By default 0, unless tables have `noise`, which then sets it.
+        to the loss. By default 0, unless tables have `noise`. That then sets it,
+        and a smoother pilot fit stands in for the prior.
     max_iter : int, default 20,000
         The most steps to take.
     memory_limit : float, default 2 GB
@@ -125,6 +122,7 @@ def min_relative_entropy(
     check_choice("solver", solver, _SOLVERS)
     if tol is not None and not (isinstance(tol, Real) and 0 < tol < 1):
         raise InputError(f"tol is {tol!r}; give a number between 0 and 1.")
+    _check_prior_weight(prior_weight)
     steps = check_count("max_iter", max_iter, 1)
     seed = None if seed is None else generator(seed)
     options: dict[str, Any] = {
@@ -135,48 +133,62 @@ def min_relative_entropy(
     if isinstance(prior, KnowledgeBase):
         prior = min_relative_entropy(prior, zeros=zeros, seed=seed, **options)
     kb, potential = with_prior(kb, prior)
+    fit = partial(_fit, kb, zeros == "relax", tol, solver, seed, steps, options)
+    weight = weight_from_noise(kb.table_set) if prior_weight is None else prior_weight
+    if weight and prior_weight is None:
+        pilot_prior = potential or independence(kb.table_set)
+        potential = fit(pilot_prior, PILOT_FIRMNESS * weight).potential
+    return fit(potential, weight)
 
-    problem = _problem(kb, potential, zeros == "relax")
+
+def _fit(
+    kb: KnowledgeBase,
+    relax: bool,
+    tol: float | None,
+    solver: str,
+    seed: Seed,
+    steps: int,
+    options: dict[str, Any],
+    prior: Potential | None,
+    prior_weight: float,
+) -> Model:
+    """From checked arguments, with the prior on the knowledge base's variables."""
+    memory_limit = options["memory_limit"]
+    problem = _problem(kb, prior, relax)
     family = problem.model
     tree = None
     oracle = None
     if solver != "stochastic":
         tree = exact.plan(family.layout, exact.AFFORDABLE_SECONDS, memory_limit)
         oracle = _oracle(problem, tree, solver, memory_limit)
-    plans = (oracle.plan if oracle else None, tree)
-    restrict_to_possible(problem, kb, potential, zeros == "relax", plans)
-    if potential and problem.has_conditionals:
-        known = Model(kb.domain, potential, **options).engine
-        tables, _ = known.marginals(problem.rest_layout.scopes, {}, seed)
+    restrict_to_possible(problem, kb, prior, relax, (oracle and oracle.plan, tree))
+    if prior and problem.has_conditionals:
+        engine = Model(kb.domain, prior, **options).engine
+        tables, _ = engine.marginals(problem.rest_layout.scopes, {}, seed)
         problem.prior_marginals = np.concatenate(tables)
-    weight = _weight_of_prior(kb, prior_weight)
-    check_feasible = partial(_check_hard_statements, kb, potential, memory_limit)
 
     tol = tol or (EXACT_TOLERANCE if oracle else SAMPLED_TOLERANCE)
-    with progress("Fitting", show_progress, unit=" steps") as bar:
-        budget = Budget(
-            steps, _FIT_SECONDS if oracle else stochastic.SECONDS, bar.update
-        )
-        if oracle and solver == "scaling":
-            _check_scalable(problem, weight)
-            fit = Solver(oracle, tol, budget, Method()).scale(problem)
-        elif oracle:
-            method = _NEWTON if solver == "newton" else Method()
-            with blas_threads(_blas_jobs(oracle, n_jobs)):
-                fit = Solver(oracle, tol, budget, method).solve(
-                    problem, weight, check_feasible
-                )
-        else:
+    seconds = _FIT_SECONDS if oracle else stochastic.SECONDS
+    check_feasible = partial(check_hard_statements, kb, prior, memory_limit)
+    with progress("Fitting", options["show_progress"], unit=" steps") as bar:
+        budget = Budget(steps, seconds, bar.update)
+        if oracle is None:
+            rng = generator(seed)
             chains = stochastic.StochasticSolver(
-                family, tol, budget, generator(seed), n_jobs
+                family, tol, budget, rng, options["n_jobs"]
             )
-            fit = chains.solve(problem, weight, check_feasible)
+            fit = chains.solve(problem, prior_weight, check_feasible)
+        elif solver == "scaling":
+            _check_scalable(problem, prior_weight)
+            fit = Solver(oracle, tol, budget, Method()).scale(problem)
+        else:
+            dual = Solver(
+                oracle, tol, budget, _NEWTON if solver == "newton" else Method()
+            )
+            with blas_threads(_blas_jobs(oracle, options["n_jobs"])):
+                fit = dual.solve(problem, prior_weight, check_feasible)
 
-    cells = family.tables.cells_of(kb.layout)
-    errors = None if fit.standard_errors is None else fit.standard_errors[cells]
-    report = Report(
-        kb, _NAME, fit.converged, tol, fit.marginals[cells], errors, budget.errors
-    )
+    report = _report(kb, family.tables.cells_of(kb.layout), fit, tol, budget)
     model = Model(kb.domain, fit.potential, kb, report, fit.mixture, **options)
     if solver != "stochastic":
         model.exact.adopt(family.layout, tree)
@@ -190,6 +202,15 @@ def min_relative_entropy(
     return model
 
 
+def _report(
+    kb: KnowledgeBase, cells: np.ndarray, fit: Fit, tol: float, budget: Budget
+) -> Report:
+    """`cells` has the fit's cell for each of the knowledge base's."""
+    errors = None if fit.standard_errors is None else fit.standard_errors[cells]
+    marginals = fit.marginals[cells]
+    return Report(kb, _NAME, fit.converged, tol, marginals, errors, budget.errors)
+
+
 def _problem(kb: KnowledgeBase, prior: Potential | None, relax: bool) -> Problem:
     table_set = kb.table_set
     weights = kb.layout.per_cell(kb.weights[kb.order])
@@ -201,37 +222,12 @@ def _problem(kb: KnowledgeBase, prior: Potential | None, relax: bool) -> Problem
     return Problem(kb.layout, counts, stated, prior)
 
 
-def _weight_of_prior(kb: KnowledgeBase, given: float | None) -> float:
-    """By default, what keeps cells that noise has emptied a fraction of it above 0."""
-    if given is not None:
-        if isinstance(given, bool) or not (
-            isinstance(given, Real) and 0 <= given < np.inf
-        ):
-            raise InputError(
-                f"{option('prior_weight')} is {given!r}; give a number of people that "
-                "the prior counts as, at least 0."
-            )
-        return float(given)
-    errors = [
-        statement.measurements.errors.min()
-        for statement in kb.table_set.statements.values()
-        if getattr(statement.statement, "noise", None)
-    ]
-    return _PRIOR_WEIGHT_PER_PRECISION / max(errors) if errors else 0.0
-
-
-def _check_hard_statements(
-    kb: KnowledgeBase, prior: Potential | None, memory_limit: float
-) -> None:
-    if not any(s.measurements.hard.any() for s in kb.table_set.statements.values()):
-        return
-    slots = None
-    if slots is not None:
-        and_prior = ", with the prior's zeros," if prior and prior.has_zeros else ""
-        raise InfeasibleError(
-            f"The hard {kb.describe(slots)}{and_prior} cannot hold together. "
-            "Correct one, or let it give way: leave out exact=, or give its n= or "
-            "standard_error=."
+def _check_prior_weight(weight: Any) -> None:
+    is_number = isinstance(weight, Real) and not isinstance(weight, bool)
+    if weight is not None and not (is_number and 0 <= weight < np.inf):
+        raise InputError(
+            f"{option('prior_weight')} is {weight!r}; give a number of people that the "
+            "prior counts as, at least 0."
         )
 
 

@@ -9,6 +9,7 @@ from ..fitting.oracles import LogLinear
 from ..fitting.problem import Problem
 from ..inference import exact
 from ..knowledge.base import KnowledgeBase
+from ..knowledge.bounds import contradiction
 
 Array = np.ndarray
 AnyPlan = exact.Plan | exact.Enumeration | None
@@ -44,6 +45,22 @@ def restrict_to_possible(
         _prove_impossible(kb, prior, kb.table_set.allowed(relax), doubtful)
     else:
         problem.cells = problem.cells._replace(allowed=possible)
+
+
+def check_hard_statements(
+    kb: KnowledgeBase, prior: Potential | None, memory_limit: float
+) -> None:
+    """Raise if some hard statements provably cannot hold together."""
+    if not any(s.measurements.hard.any() for s in kb.table_set.statements.values()):
+        return
+    slots = contradiction(kb.table_set, prior, memory_limit)
+    if slots is not None:
+        and_prior = ", with the prior's zeros," if prior and prior.has_zeros else ""
+        raise InfeasibleError(
+            f"The hard {kb.describe(slots)}{and_prior} cannot hold together. "
+            "Correct one, or let it give way: leave out exact=, or give its n= or "
+            "standard_error=."
+        )
 
 
 def _supported(model: LogLinear, plan: AnyPlan, legal: Array) -> Array:

@@ -1,0 +1,91 @@
+"""Random mixes of every kind of statement, against optimisers on the whole joint."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from scipy.special import rel_entr, softmax
+
+import kinteg_pgm as kp
+from tests import mixes
+from tests.reference import clustered_records, table
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def fitted(statements, prior, **options):
+    options = {"zeros": "relax", "prior_weight": 0} | options
+    kb = mixes.knowledge_base(statements)
+    model = kp.min_relative_entropy(kb, table("ABCD", prior), **options)
+    return model.query(list("ABCD")).values.ravel()
+
+
+@pytest.mark.parametrize("conflict", [False, True])
+@pytest.mark.parametrize("seed", range(1, 21))
+def test_a_mix_has_the_least_loss_and_is_closest_to_the_prior(seed, conflict):
+    statements, rows, prior = mixes.random_mix(seed, conflict)
+    found = fitted(statements, prior, tol=1e-8)
+    assert min([0, *mixes.constraints(rows, found)]) > -1e-7
+    least = mixes.loss_of(rows, mixes.least_loss(rows, found)) if conflict else 0
+    assert mixes.loss_of(rows, found) < least + 1e-5
+    assert found == pytest.approx(mixes.closest(rows, found, prior), abs=1e-5)
+
+
+@pytest.mark.parametrize("weight", [0.5, 30, 1e4])
+@pytest.mark.parametrize("seed", range(40))
+def test_a_prior_with_weight(seed, weight):
+    statements, rows, prior = mixes.random_mix(seed, True)
+    kept = [all(row.group.all() and row.size < np.inf for row in own) for own in rows]
+    statements, rows = (list(itertools.compress(x, kept)) for x in (statements, rows))
+    found = fitted(statements, prior, prior_weight=weight)
+
+    def objective(logs):
+        p = softmax(logs)
+        return mixes.loss_of(rows, p) + weight * rel_entr(p, prior.ravel()).sum()
+
+    start = np.log(np.maximum(found, 1e-300))
+    best = minimize(objective, start, jac="3-point", options={"maxiter": 5})
+    assert found == pytest.approx(softmax(best.x), abs=1e-5)
+
+
+@pytest.mark.parametrize("weight", [0, 50])
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_the_stochastic_solver_agrees(seed, weight):
+    statements, rows, prior = mixes.random_mix(seed, seed % 2)
+    exact = fitted(statements, prior, prior_weight=weight)
+    found = fitted(statements, prior, prior_weight=weight, solver="stochastic", seed=0)
+    members = np.array([row.members for own in rows for row in own])
+    assert members @ found == pytest.approx(members @ exact, abs=0.015)
+    assert found == pytest.approx(exact, abs=0.015)
+
+
+def test_noise_is_damped_and_no_record_is_impossible():
+    rng = np.random.default_rng(0)
+    records = clustered_records(rng, 20_000, [8, 12, 6, 10], concentration=0.4)
+    records = records.astype("category")
+    pairs = list(map(list, itertools.combinations(range(4), 2)))
+    truths = [records.groupby(pair, observed=False).size() for pair in pairs]
+    noisy = [kp.Table(t + rng.normal(0, 60, len(t)), noise=60) for t in truths]
+
+    def error(model):
+        gaps = [model.table(pair) - t / 20_000 for pair, t in zip(pairs, truths)]
+        return np.mean([gap.abs().sum() / 2 for gap in gaps])
+
+    model = kp.min_relative_entropy(kp.KnowledgeBase(noisy))
+    assert error(model) < error(kp.min_relative_entropy(model.kb, prior_weight=0))
+    assert model.log_probability(records).min() > -40
+
+
+def test_a_large_table_of_a_part_leaves_that_part_alone():
+    rng = np.random.default_rng(0)
+    zones = pd.Index(range(3000), name="zone")
+    ages = pd.DataFrame(rng.integers(50, 99, (3000, 2)), zones, ["child", "adult"])
+    jobs = pd.DataFrame(rng.integers(20, 50, (3000, 2)), zones, ["yes", "no"])
+    adults = kp.Table(jobs.rename_axis(columns="job"), where={"age": "adult"}, otherwise="none")
+    kb = kp.KnowledgeBase([kp.Table(ages.rename_axis(columns="age"), exact=True), adults])
+    found = kp.min_relative_entropy(kb).table(["zone", "job"]).unstack()
+    expected = jobs.div(jobs.sum(axis=1), axis=0).mul(ages["adult"], axis=0)
+    people = found[["yes", "no"]] * ages.to_numpy().sum()
+    assert people.to_numpy() == pytest.approx(expected.to_numpy(), abs=0.01)
