@@ -116,12 +116,11 @@ class Problem:
         shares = self.rows.fitted(marginals * kept)
         return Targets(self.rows.pinned(pinned, shares), self._offsets(shares))
 
-    def near(self, marginals: Array) -> Targets:
-        """The convex loss around some marginals, for a prior that has weight."""
+    def near(self, marginals: Array) -> Loss:
+        """The convex loss that has the true one's gradient at some marginals."""
         if self.rows is None:
-            return Targets(self.cells)
-        loss = self.rows.around(self.cells, self.rows.linearisation_of(marginals))
-        return Targets(loss, self._offsets(self.rows.fitted(marginals)))
+            return self.cells
+        return self.rows.around(self.cells, self.rows.linearisation_of(marginals))
 
     def _offsets(self, shares: Array) -> Array | None:
         if self.rows is None or not self.has_conditionals:

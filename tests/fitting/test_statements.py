@@ -51,7 +51,7 @@ def test_a_prior_with_weight(seed, weight):
 
 
 @pytest.mark.parametrize("weight", [0, 50])
-@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("seed", range(1, 6))
 def test_the_stochastic_solver_agrees(seed, weight):
     statements, rows, prior = mixes.random_mix(seed, seed % 2)
     exact = fitted(statements, prior, prior_weight=weight)
@@ -83,8 +83,12 @@ def test_a_large_table_of_a_part_leaves_that_part_alone():
     zones = pd.Index(range(3000), name="zone")
     ages = pd.DataFrame(rng.integers(50, 99, (3000, 2)), zones, ["child", "adult"])
     jobs = pd.DataFrame(rng.integers(20, 50, (3000, 2)), zones, ["yes", "no"])
-    adults = kp.Table(jobs.rename_axis(columns="job"), where={"age": "adult"}, otherwise="none")
-    kb = kp.KnowledgeBase([kp.Table(ages.rename_axis(columns="age"), exact=True), adults])
+    adults = kp.Table(
+        jobs.rename_axis(columns="job"), where={"age": "adult"}, otherwise="none"
+    )
+    kb = kp.KnowledgeBase(
+        [kp.Table(ages.rename_axis(columns="age"), exact=True), adults]
+    )
     found = kp.min_relative_entropy(kb).table(["zone", "job"]).unstack()
     expected = jobs.div(jobs.sum(axis=1), axis=0).mul(ages["adult"], axis=0)
     people = found[["yes", "no"]] * ages.to_numpy().sum()

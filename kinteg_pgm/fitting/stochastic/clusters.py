@@ -48,7 +48,9 @@ def reconcile_within(
     cells, parts = joints.project(
         [c for c, _ in pairs], model.layout, [j for _, j in pairs]
     )
-    zeros = np.bincount(cells, ~model.legal(loss.allowed)[parts], joints.size)
+    zeros = np.bincount(
+        cells, ~model.legal(loss.allowed[: loss.cells])[parts], joints.size
+    )
     extended = tables.extended(clusters)
     padded = loss.with_free_cells(zeros == 0)
     found = reconcile(

@@ -10,6 +10,10 @@ from ..projection import first_guess
 Array = np.ndarray
 
 _TO_POLE = 0.5  # the share of the way to a count's pole that one step may go
+_MOST_VARIANCE = 0.25  # of a share
+# A conditional is judged as a share of its condition, or of this if that is rarer: the
+# chains' noise would swamp it.
+_LEAST_CONDITION = 0.2
 _TYPICAL = 5.0  # multiplier of the first guess; a weaker pull cannot hold it
 
 
@@ -74,25 +78,34 @@ class Goal:
             )
         return self._expected(marginals), sizes
 
-    def shrinkage(self, theta: Array, marginals: Array) -> Array | float:
-        """Targets that give way need shorter steps. This is the root of that factor."""
+    def shrinkage(self, theta: Array, marginals: Array, shortfall: Array) -> Array:
+        """The root of the factor by which each multiplier's step must be shortened.
+
+        Targets that give way need shorter steps, and a bound that is idle takes none.
+        """
+        is_active = (self._sides == 0) | (shortfall != 0)
         targets, softness, scales = self._targets(theta)
         if softness is None:
-            return 1.0
+            return is_active
         expected, sizes = self.sizes(theta, marginals)
         give = targets if scales is None else np.where(scales > 0, scales, targets)
         variances = np.maximum(np.abs(expected) + sizes, 1e-300) / 2
-        return np.sqrt(variances / (variances + give * softness))
+        return is_active * np.sqrt(variances / (variances + give * softness))
 
     def errors(self, theta: Array, marginals: Array) -> Array:
         """Of each statistic that has a target, or that must be 0."""
         expected = self._expected(marginals)
-        errors = np.abs(self._targets(theta).targets - expected) * self._moving
-        if self.loss.statistics:
-            # A mean of multipliers is seldom just 0, so slack is weighed by its push.
-            has_slack = self._sides * (self._targets(theta).targets - expected) > 0
-            pushes = np.abs(np.where(has_slack, theta, 0))
-            errors = np.where(has_slack, np.minimum(errors, pushes / 4), errors)
+        gaps = (self._targets(theta).targets - expected) * self._moving
+        errors = np.abs(gaps)
+        statistics = self.loss.statistics
+        if statistics:
+            # A mean of multipliers is seldom just 0. A bound with slack is as wrong as
+            # its push could have moved it.
+            has_slack = self._sides * gaps > 0
+            pushes = _MOST_VARIANCE * np.abs(theta[has_slack])
+            errors[has_slack] = np.minimum(errors[has_slack], pushes)
+            conditions = np.maximum(statistics.masses(marginals), _LEAST_CONDITION)
+            errors[statistics.cells :] /= np.where(statistics.ratios > 0, conditions, 1)
         return np.where(self.loss.allowed, errors, expected)
 
     def table_errors(self, tables: Layout, theta: Array, marginals: Array) -> Array:

@@ -103,7 +103,7 @@ class Learner:
         """Shortening a whole step keeps its balance, where clipping cells would not."""
         rate = self.pace * _RATE
         gradient = self.goal.shortfall(theta, marginals)
-        shrinkage = self.goal.shrinkage(theta, self.marginals)
+        shrinkage = self.goal.shrinkage(theta, self.marginals, gradient)
         step = rate * shrinkage * self._deflation(shrinkage * gradient)
         apparent_gain = 2 * rate / self._deflation.level * len(step) / _CHAINS  # noise
         gain = step @ gradient / (_MOST_GAIN + apparent_gain)

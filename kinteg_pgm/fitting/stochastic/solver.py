@@ -28,6 +28,7 @@ _ROUND = 300
 _ROUND_OVERHEAD = 100  # steps' worth of scouting and measuring
 _PATIENCE = 3  # rounds without progress
 _PROGRESS = 0.9  # of the least distance so far
+_MOST_LINEARISATIONS = 6  # each costs a whole fit
 _MOST_CHECKS = 8
 _MOST_UNMIXED = 3  # checks in which the fresh chains fail to mix
 _CHECK_SECONDS = 30.0
@@ -79,12 +80,27 @@ class StochasticSolver:
             agreed = not problem.rows and problem.as_stated() is not None
             marginals = problem.cells.targets if agreed else self._reconciled(problem)
             if prior_weight and not problem.is_hard:
-                learner = self._learner(
-                    problem.near(marginals), marginals, prior_weight
-                )
-                self._approach(learner)
-                return self._finish(learner, learner.goal)
+                learner = self._with_weighted_prior(problem, marginals, prior_weight)
+                if not problem.has_conditionals:
+                    return self._finish(learner, learner.goal)
+                # As in the exact solver, the conditionals now go into the prior.
+                gap = marginals - learner.marginals
+                marginals = learner.marginals + _TOWARDS_TARGETS * gap
             return self._reach(problem, marginals, agreed)
+
+    def _with_weighted_prior(
+        self, problem: Problem, marginals: Array, prior_weight: float
+    ) -> Learner:
+        """Conditionals are linearised again until their conditions have settled."""
+        for _ in range(_MOST_LINEARISATIONS):
+            targets = Targets(problem.near(marginals))
+            learner = self._learner(targets, marginals, prior_weight)
+            self._approach(learner)
+            change = learner.marginals - marginals
+            if not problem.has_conditionals or np.abs(change).max() < self._tol / 3:
+                break
+            marginals = marginals + (1 - _TOWARDS_TARGETS) * change
+        return learner
 
     def _reach(self, problem: Problem, marginals: Array, agreed: bool) -> Fit:
         """Fit to tables that agree, and tighten them if they turn out impossible."""
