@@ -29,6 +29,7 @@ from ..knowledge.base import KnowledgeBase, check_knowledge_base
 from ..model.model import Model, checked_memory_limit
 from ..model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
 from .feasibility import check_hard_statements, restrict_to_possible
+from .missing import Effort, completed, unsettled
 from .noise import PILOT_FIRMNESS, independence, weight_from_noise
 from .prior import with_prior
 
@@ -132,13 +133,19 @@ def min_relative_entropy(
     }
     if isinstance(prior, KnowledgeBase):
         prior = min_relative_entropy(prior, zeros=zeros, seed=seed, **options)
-    kb, potential = with_prior(kb, prior)
+    completion = completed(kb, prior, Effort(tol, solver, seed, steps, **options))
+    kb, potential = with_prior(completion.kb, prior)
     fit = partial(_fit, kb, zeros == "relax", tol, solver, seed, steps, options)
     weight = weight_from_noise(kb.table_set) if prior_weight is None else prior_weight
     if weight and prior_weight is None:
         pilot_prior = potential or independence(kb.table_set)
         potential = fit(pilot_prior, PILOT_FIRMNESS * weight).potential
-    return fit(potential, weight)
+    if completion.start and not weight:
+        potential = completion.start
+    model = fit(potential, weight)
+    if not completion.converged:
+        raise unsettled(model, options)
+    return model
 
 
 def _fit(

@@ -49,7 +49,8 @@ def assemble(
     else:
         domain = common_domain(checked_entries, state_names)  # type: ignore[arg-type]
     declared = {name: tuple(states) for name, states in (state_names or {}).items()}
-    return from_entries(domain, entries, weights, declared)
+    table_set = from_entries(domain, entries, weights, declared)
+    return replace(table_set, incomplete=_incomplete(given)) if inner else table_set
 
 
 def from_entries(
@@ -117,6 +118,19 @@ def derived_series(domain: Domain) -> dict[Label, pd.Series]:
 
 def _is_base(source: Any) -> bool:
     return hasattr(source, "table_set")
+
+
+def _incomplete(given: list[tuple[Label, Any]]) -> dict[int, TableSet]:
+    """The table sets of records that lack values, by the place of their first table."""
+    found: dict[int, TableSet] = {}
+    first = 0
+    for _, source in given:
+        if _is_base(source):
+            own = source.table_set
+            parts = {0: own} if own.records else own.incomplete
+            found |= {first + place: part for place, part in parts.items()}
+        first += len(source) if _is_base(source) else 1
+    return found
 
 
 def _is_one(source: Any) -> bool:

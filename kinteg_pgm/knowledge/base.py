@@ -18,9 +18,8 @@ from .conflicts import find_conflicts
 from .display import Displayed, counted
 from .domain import Domain, Label, Labelled, label_index
 from .networks import factor_marginals, network_tables, product_of
-from .sources import default_names
 from .table_set import TableSet
-from .tally import tally
+from .tally import table_set_of_records
 from .weights import Weights
 
 if TYPE_CHECKING:
@@ -81,19 +80,29 @@ class KnowledgeBase(Labelled, Displayed):
         scopes: int | Iterable[Sequence[Label]] = 2,
         smoothing: float = 0.0,
         weights: Weights = None,
+        row_weights: Any = None,
+        state_names: Mapping[Label, Sequence[Label]] | None = None,
     ) -> "KnowledgeBase":
         """Tally tables from records.
 
         Parameters
         ----------
         df : pandas or Dask DataFrame
-            The records. A row with missing values counts in the tables that it can.
+            The records. Those with missing values are fitted by their likelihood, which
+            is right if values are missing at random.
         scopes : int or list of tuples, default 2
-            An order, for all sets of that many columns, or each table's columns.
+            An order, for all sets of that many columns that some record has, or each
+            table's columns.
         smoothing : float, default 0
             That many extra records, spread as the product of the one-way margins.
         weights : list, or dict by name, optional
-            How much each table counts where tables conflict. By default its total.
+            How much each table counts where tables conflict. By default its total,
+            which counts the records that have all its variables.
+        row_weights : label or array-like, optional
+            How many records each row stands for: a column's name, or a number for each
+            row. A Series is matched by its index.
+        state_names : dict, optional
+            All states of a variable, in order, where the records may not have them all.
 
         Returns
         -------
@@ -106,11 +115,8 @@ class KnowledgeBase(Labelled, Displayed):
         >>> KnowledgeBase.from_data(people).names
         ['a x b', 'a x c', 'b x c']
         """
-        domain, variables, counts = tally(df, scopes, smoothing)
-        names = default_names(variables)
-        axes = [domain.numbers_of(scope) for scope in variables]
-        table_set = TableSet.from_arrays(
-            domain, names, axes, counts, weights, smoothing=float(smoothing)
+        table_set = table_set_of_records(
+            df, scopes, smoothing, weights, row_weights, state_names
         )
         return cls(table_set)
 

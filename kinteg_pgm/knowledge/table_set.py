@@ -9,6 +9,7 @@ import numpy as np
 from ..core.errors import InputError
 from ..core.layout import Layout
 from ..fitting.measurements import Measurements
+from ..fitting.missing.records import Records
 from .domain import Domain, Label
 from .statements.measuring import Measured, with_weight
 from .weights import Weights, checked_weights, default_weights
@@ -50,6 +51,11 @@ class TableSet:
     statements: Mapping[int, Measured] = field(default_factory=dict)
     """By place, all that are more than a soft, full table of counts. Their scope is
     that of their ordinary variables, and their `probabilities` are NaN."""
+    records: Records | None = None
+    """The records behind all tables, if they lack values. The tables are then filled
+    in by a quick model, and `min_relative_entropy` completes them anew."""
+    incomplete: Mapping[int, "TableSet"] = field(default_factory=dict)
+    """Nested table sets that have `records`, by the place of their first table."""
 
     def __post_init__(self) -> None:
         self.probabilities.flags.writeable = False

@@ -51,7 +51,7 @@ def test_a_crosstab_with_several_levels():
     assert kb.factors[0].get_value(sex="F", job=1, age="old") == pytest.approx(0.4)
 
 
-def test_rows_with_missing_values_count_where_they_can():
+def test_a_total_counts_the_records_that_have_the_whole_table():
     kb = kp.KnowledgeBase.from_data(RECORDS, 2)
     assert kb.totals.tolist() == [5, 6, 5] and kb.variables == ["sex", "age", "job"]
     assert kb.factors[1].values * 6 == pytest.approx(

@@ -1,0 +1,1 @@
+"""Records with missing values, fitted by their observed-data likelihood."""
