@@ -68,7 +68,8 @@ def cone_of(constraints: Constraints, clusters: Clusters, prune: bool) -> Cone:
     totals = on_columns(_sums(clusters.layout, roots, nothing))
     group_sums = own.group_sums[conditions] @ margins
     banned = np.flatnonzero(own.forbidden)
-    blocks = [
+    # Each has its rows, whether they are equations, and their owners.
+    blocks: list[tuple[sparse.csr_array, Array | bool, Array | int]] = [
         (on_columns(first - second), True, NO_TABLE),
         (totals - times(1.0, np.full(len(roots), total)), True, NO_TABLE),
         (

@@ -1,5 +1,7 @@
 """A few hard statements that provably cannot hold together."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ...core.layout import Layout
@@ -11,13 +13,15 @@ from .clusters import BYTES_PER_ENTRY, Clusters, local_clusters, tree_clusters
 from .cone import NO_TABLE, Cone, cone_of
 from .constraints import Constraints
 from .highs import Program
+from .relevance import sweep_ranks
 
 Array = np.ndarray
 
 # An error message is worth a few seconds. These count the entries of matrices.
 _MOST_TREE_ENTRIES = 10**6
-_MOST_FILTER_ENTRIES = 3 * 10**6  # of all the programs that shorten a proof
+_MOST_SPENT_ENTRIES = 3 * 10**6  # of all programs, in the search and in the filter
 _ENTRIES_PER_PROGRAM = 3000  # setting one up takes as long as solving so many
+_FEW_SUSPECTS = 50  # whose certificate takes no longer than testing their halves
 _PASS_SECONDS = 1.0  # of finding the conditions that zeros leave possible
 _LEGAL_STATES = 20  # to draw where that pass is too costly
 
@@ -56,7 +60,7 @@ def contradiction(
     if prior_zeros is not None and prior_zeros.has_zeros:
         constraints = _with_prior(constraints, prior_zeros)
     search = _Search(constraints, len(slots), memory_limit)
-    suspects = search.proof(np.arange(len(slots)))
+    suspects = search.bisected(_in_sweep_order(constraints.layout, len(slots)))
     if suspects is None:
         return None
     return slots[search.shortened(suspects)].tolist() or None
@@ -89,6 +93,13 @@ def _with_prior(constraints: Constraints, prior: Potential) -> Constraints:
     return constraints.with_zeros(Layout(prior.cards, scopes), forbidden)
 
 
+def _in_sweep_order(layout: Layout, count: int) -> Array:
+    """The first tables, such that those which share variables are close together."""
+    ranks = sweep_ranks(layout).tolist()
+    keys = [sorted([-ranks[v] for v in scope]) for scope in layout.scopes[:count]]
+    return np.array(sorted(range(count), key=keys.__getitem__))
+
+
 class _Search:
     """Proofs from some of the first `count` tables, and from all that follow them."""
 
@@ -102,43 +113,72 @@ class _Search:
         self._needed = _needed_groups(constraints, memory_limit)
         self._spent = 0
 
-    def proof(self, suspects: Array) -> Array | None:
-        """Those of the suspects that a proof uses. The cheaper program goes first."""
-        always = np.arange(self._count, len(self._constraints.layout))
-        tables = np.append(suspects, always)
-        if not len(tables):
+    def bisected(self, suspects: Array) -> Array | None:
+        """A proof, from within a half of the suspects where there is one.
+
+        Presolve tests many statements quickly, but it leaves no certificate.
+        """
+        if len(suspects) <= _FEW_SUSPECTS:
+            return self.proof(suspects)
+        if all(program.is_feasible() for program in self._programs(suspects)):
             return None
-        constraints = self._constraints.only(tables)
-        layout = constraints.layout
-        needed = self._needed[np.isin(self._constraints.table_of_group, tables)]
-        local = local_clusters(layout.cards, layout.scopes)
-        used = self._used(constraints, local, needed)
-        if used is None and (tree := tree_clusters(layout, self._most_entries)):
-            used = self._used(constraints, tree, needed)
-        return None if used is None else np.intersect1d(tables[used], suspects)
+        quarter = len(suspects) // 4
+        for half in (
+            suspects[: 2 * quarter],
+            suspects[2 * quarter :],
+            suspects[quarter:-quarter],
+        ):
+            if self._spent > _MOST_SPENT_ENTRIES:
+                break
+            found = self.bisected(half)
+            if found is not None:
+                return found
+        return self.proof(suspects)
+
+    def proof(self, suspects: Array) -> Array | None:
+        """Those of the suspects that a certificate uses."""
+        for cone, needed in self._cones(suspects):
+            multipliers = _certificate(cone, np.zeros_like(needed))
+            if multipliers is None and needed.any():
+                multipliers = _certificate(cone, needed)
+            if multipliers is not None:
+                used = np.setdiff1d(cone.owners[multipliers != 0], [NO_TABLE])
+                return np.sort(suspects)[used[used < len(suspects)]]
+        return None
 
     def shortened(self, suspects: Array) -> Array:
         """The deletion filter: each is left out in turn, for good if a proof stays."""
         self._spent = 0
         for suspect in suspects[::-1]:
-            if self._spent > _MOST_FILTER_ENTRIES:
+            if self._spent > _MOST_SPENT_ENTRIES:
                 break
             if suspect in suspects:
                 shorter = self.proof(suspects[suspects != suspect])
                 suspects = suspects if shorter is None else shorter
         return suspects
 
-    def _used(
-        self, constraints: Constraints, clusters: Clusters, needed: Array
-    ) -> Array | None:
-        cone = cone_of(constraints, clusters, prune=False)
-        self._spent += cone.matrix.nnz + _ENTRIES_PER_PROGRAM
-        multipliers = _certificate(cone, np.zeros_like(needed))
-        if multipliers is None and needed.any():
-            multipliers = _certificate(cone, needed)
-        if multipliers is None:
-            return None
-        return np.setdiff1d(cone.owners[multipliers != 0], [NO_TABLE])
+    def _programs(self, suspects: Array) -> Iterator[Program]:
+        for cone, needed in self._cones(suspects):
+            yield _program(cone, _floors(cone, needed))
+
+    def _cones(self, suspects: Array) -> Iterator[tuple[Cone, Array]]:
+        """Local consistency and then a junction tree, with the groups they need."""
+        always = np.arange(self._count, len(self._constraints.layout))
+        tables = np.append(np.sort(suspects), always)
+        if not len(tables):
+            return
+        constraints = self._constraints.only(tables)
+        layout = constraints.layout
+        needed = self._needed[np.isin(self._constraints.table_of_group, tables)]
+
+        def cone_on(clusters: Clusters) -> Cone:
+            self._spent += clusters.entries + layout.size + _ENTRIES_PER_PROGRAM
+            return cone_of(constraints, clusters, prune=False)
+
+        yield cone_on(local_clusters(layout.cards, layout.scopes)), needed
+        tree = tree_clusters(layout, self._most_entries)
+        if tree is not None:
+            yield cone_on(tree), needed
 
 
 def _floors(cone: Cone, needed: Array) -> Array:

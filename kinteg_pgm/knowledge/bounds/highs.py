@@ -34,7 +34,7 @@ class Program:
 
         matrix = sparse.csr_array(matrix)
         self._statuses = highspy.HighsModelStatus
-        self._highs = highspy.Highs()
+        self._highs: Any = highspy.Highs()  # its stubs lack some methods
         self._columns = np.arange(len(floors), dtype=np.int32)
         self.set(**_OPTIONS)
         self._highs.addVars(len(floors), floors, np.full(len(floors), np.inf))
@@ -83,3 +83,7 @@ class Program:
             f"{self._highs.modelStatusToString(status)!r}. Merge very rare states, or "
             "leave out tables."
         )
+
+    def point(self) -> Array:
+        """Where the last minimum is."""
+        return np.array(self._highs.getSolution().col_value)

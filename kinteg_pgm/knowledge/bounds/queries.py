@@ -24,7 +24,7 @@ from ..table_set import TableSet
 from . import pins, questions
 from .clusters import BYTES_PER_ENTRY, Clusters, local_clusters, tree_clusters
 from .constraints import Constraints
-from .extremes import Extremes
+from .extremes import Extremes, is_tabulated, read_off
 from .questions import Event, Question
 from .relevance import nearest_first, relevant_tables
 
@@ -33,10 +33,10 @@ Form = tuple[Constraints, Question]
 
 METHODS = ("auto", "sharp", "outer")
 
-# In the units of `Extremes.work`.
-_AFFORDABLE_WORK = 10**10
-_MOST_WORK = 10**12
-_LIFTED_ENTRIES = (200_000, 20_000, 0)  # that joining tables with the event may add
+# In the units of `Extremes.work`, each of which takes about a nanosecond.
+_AFFORDABLE_WORK = 3 * 10**10
+_MOST_WORK = 10**12  # for the cheapest program, if none is affordable
+_LIFTED_ENTRIES = (30_000, 0)  # that joining tables with the event may add
 _MOST_EVENT_CELLS = 10**6  # beyond which only flags are tried
 _FLAGS_FROM = 3  # variables; fewer add no more to a clique than their flags would
 
@@ -193,8 +193,13 @@ def _solved(
     forms: list[Form], given: Event, method: str, memory_limit: float
 ) -> tuple[Array, Array, bool]:
     """The bounds of a question that may be put in several forms."""
-    extremes, sharp = _affordable(forms, method, memory_limit / BYTES_PER_ENTRY)
-    found = extremes.solve()
+    found: tuple[Array, Array] | None
+    if method != "outer" and is_tabulated(*forms[0]):
+        found = read_off(*forms[0])
+        sharp = True
+    else:
+        extremes, sharp = _affordable(forms, method, memory_limit / BYTES_PER_ENTRY)
+        found = extremes.solve()
     if found is None:
         condition = {name: list(labels) for name, labels in given.items()}
         raise InfeasibleError(

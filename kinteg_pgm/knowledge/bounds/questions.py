@@ -11,6 +11,7 @@ from ...fitting.measurements import NOWHERE
 from ..domain import Domain, Label
 from ..statements.measuring import Grid
 from .constraints import Constraints
+from .relevance import sweep_ranks
 
 Array = np.ndarray
 Event = Mapping[Label, tuple[Label, ...]]
@@ -27,8 +28,7 @@ class Question(NamedTuple):
     scope: Scope
     events: Array
     """For each cell of the scope, its event, or NOWHERE."""
-    count: int
-    """Of the events."""
+    event_count: int
     given: Array
     """Which cells the condition holds. It holds all those of the events."""
 
@@ -82,7 +82,8 @@ def flagged(
     cards = list(constraints.layout.cards)
     scopes: list[Scope] = []
     forbidden = []
-    for v in _in_sweep_order(constraints.layout, sorted(verdicts)):
+    # In this order the flags add little to any clique.
+    for v in sorted(verdicts, key=sweep_ranks(constraints.layout).__getitem__):
         flag = len(cards)
         cards.append(len(states))
         outcomes = np.minimum.outer(verdicts[v], states) if scopes else verdicts[v]
@@ -92,15 +93,3 @@ def flagged(
     question = Question((flag,), events, 1, states != _OUTSIDE)
     layout = Layout(cards, scopes)
     return constraints.with_zeros(layout, np.concatenate(forbidden)), question
-
-
-def _in_sweep_order(tables: Layout, variables: list[int]) -> list[int]:
-    """Depth first through the tables, so that the flags add little to any clique."""
-    rank: dict[int, int] = {}
-    waiting = variables[::-1]
-    while waiting:
-        v = waiting.pop()
-        if v not in rank:
-            rank[v] = len(rank)
-            waiting += [u for j in tables.tables_of[v] for u in tables.scopes[j]]
-    return sorted(variables, key=rank.__getitem__)

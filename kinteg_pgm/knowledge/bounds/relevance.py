@@ -1,10 +1,12 @@
 """The tables that bear on some variables, given that all tables can hold together."""
 
 from collections import deque
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from scipy import sparse
 
-from ...core.layout import Scope
+from ...core.layout import Layout, Scope
 from ...fitting.measurements import NOWHERE
 from .constraints import Constraints
 
@@ -39,7 +41,8 @@ def relevant_tables(constraints: Constraints, asked: Scope) -> list[int]:
         touched = {u for j in tables for u in scopes[j]}
         shared = {u for u in touched if u in asked or not holders[u] <= tables}
         is_fixed = not shared or full_table_over(shared, tables) is not None
-        if is_fixed or (len(tables) == 1 and _is_barren(constraints, *tables, shared)):
+        is_alone = len(tables) == 1
+        if is_fixed or (is_alone and _is_barren(constraints, min(tables), shared)):
             for j in tables:
                 for u in scopes[j]:
                     holders[u].remove(j)
@@ -48,7 +51,9 @@ def relevant_tables(constraints: Constraints, asked: Scope) -> list[int]:
     return sorted(nearest_first(scopes, holders, asked))
 
 
-def nearest_first(scopes: list | tuple, holders: list, asked: Scope) -> list[int]:
+def nearest_first(
+    scopes: Sequence[Iterable[int]], holders: Sequence[Iterable[int]], asked: Scope
+) -> list[int]:
     """The tables that are connected to some variables, breadth first."""
     variables = list(asked)
     seen = set(asked)
@@ -60,6 +65,17 @@ def nearest_first(scopes: list | tuple, holders: list, asked: Scope) -> list[int
             seen.update(further)
             variables += further
     return list(found)
+
+
+def sweep_ranks(tables: Layout) -> np.ndarray:
+    """Each variable's place in an order that keeps those of a table close together."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee  # slow to import
+
+    _, starts, members, _ = tables.arrays
+    shape = (len(tables), len(tables.cards))
+    holds = sparse.csr_array((np.ones(len(members)), members, starts), shape)
+    graph = sparse.csr_array(holds.T @ holds)
+    return np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
 
 
 def _is_barren(constraints: Constraints, j: int, parents: set[int]) -> bool:
