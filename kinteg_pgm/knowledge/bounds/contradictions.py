@@ -148,6 +148,8 @@ class _Search:
 
     def shortened(self, suspects: Array) -> Array:
         """The deletion filter: each is left out in turn, for good if a proof stays."""
+        if len(suspects) * _ENTRIES_PER_PROGRAM > _MOST_SPENT_ENTRIES:
+            return suspects
         self._spent = 0
         for suspect in suspects[::-1]:
             if self._spent > _MOST_SPENT_ENTRIES:
