@@ -10,6 +10,7 @@ SELECTABLE = [
     "scaling",
     "targets",
     "conflicts",
+    "missing",
     "statements",
     "extremes",
     "prices",

@@ -14,8 +14,9 @@ from .records import Records
 Array = np.ndarray
 
 _QUICK_PASS_SECONDS = 2e-3  # so that a few hundred passes are not noticed
-_QUICK_SECONDS = 1.0
-_QUICK_STEPS = 1000
+_PER_STATE = 2e-7  # seconds more, as classes are slow on variables with many states
+_QUICK_PASSES = 500  # at the highest price
+_QUICK_STEPS = 1000  # at any price
 _MOST_QUICK_TABLES = 2000  # more take longer than that to plan
 _TOLERANCE = 1e-6  # that of an exact fit
 
@@ -42,12 +43,13 @@ def exact_likelihood(
 def quickly_completed(records: Records) -> Array:
     """Tables at the likelihood's optimum if that is cheap, or else near it."""
     if len(records.tables) <= _MOST_QUICK_TABLES:
+        seconds = _QUICK_PASS_SECONDS + _PER_STATE * sum(records.tables.cards)
         likelihood = exact_likelihood(
             records,
             LogLinear(records.tables),
             records.allowed(),
-            Budget(_QUICK_STEPS, _QUICK_SECONDS),
-            _QUICK_PASS_SECONDS,
+            Budget(_QUICK_STEPS, _QUICK_PASSES * seconds),
+            seconds,
             exact.MEMORY_LIMIT,
         )
         if likelihood:

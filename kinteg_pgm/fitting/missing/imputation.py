@@ -19,6 +19,9 @@ Array = np.ndarray
 
 _CLASS_ROUNDS = 4  # each refits the classes to the tables that the last completed
 _CLASS_STEPS = 100  # of EM on the tables; the classes move little after these
+_LEAST_CLASS_STEPS = 5
+_MOST_STATE_STEPS = 10**5  # steps times states, which take a tenth of a second
+_MOST_LOOKUPS = 5 * 10**7  # draws times tables, which take about as long
 _DRAWS_PER_RECORD = 32  # so that chance adds 2% at most to the sampling error
 _ENOUGH_DRAWS = 10**5  # for all records: no tolerance asks for a larger sample
 
@@ -48,9 +51,12 @@ def under_classes(records: Records) -> tuple[Array, Array]:
     # Only states that some record has are drawn, but for variables that none has.
     drawn = records.shown_states()
     drawn |= ~singles.per_cell(singles.per_table(drawn, np.logical_or))
+    steps = max(
+        _LEAST_CLASS_STEPS, min(_CLASS_STEPS, _MOST_STATE_STEPS // singles.size)
+    )
     tables = layout.normalised(records.counts)
     for _ in range(_CLASS_ROUNDS):
-        classes = mixture_of_tables(layout, tables, rng, _CLASS_STEPS)
+        classes = mixture_of_tables(layout, tables, rng, steps)
         shares = np.array([singles.normalised(own * drawn) for own in classes.shares.T])
         logs = np.log(np.vstack([classes.shares, classes.weights]))
         rows = np.ascontiguousarray(records.rows.T.repeat(copies, axis=0))
@@ -63,7 +69,8 @@ def _copies(records: Records) -> Array:
     """How often to fill each row. One that weighs under 1 is still a record."""
     weights = records.weights
     per_weight = _DRAWS_PER_RECORD * max(1.0, len(weights) / weights.sum())
-    per_weight = min(per_weight, _ENOUGH_DRAWS / records.total)
+    draws = min(_ENOUGH_DRAWS, _MOST_LOOKUPS / len(records.tables))
+    per_weight = min(per_weight, draws / records.total)
     return np.ceil(per_weight * weights).astype(int)
 
 
