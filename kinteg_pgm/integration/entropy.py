@@ -1,5 +1,6 @@
 """Minimum relative entropy (Li and Deutsch), extended to tables that conflict."""
 
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -196,6 +197,7 @@ def _fit(
                 fit = dual.solve(problem, prior_weight, check_feasible)
 
     report = _report(kb, family.tables.cells_of(kb.layout), fit, tol, budget)
+    report = replace(report, likeliest=not prior_weight)
     model = Model(kb.domain, fit.potential, kb, report, fit.mixture, **options)
     if solver != "stochastic":
         model.exact.adopt(family.layout, tree)

@@ -155,6 +155,7 @@ def _description(model: Model) -> Json:
         description["report"] = {
             "method": report.method,
             "converged": bool(report.converged),
+            "likeliest": report.likeliest,
             "tol": float(report.tol),
         }
     if isinstance(model, Barycenter):
@@ -263,6 +264,7 @@ class _Reader:
             kb,
             method=str(facts["method"]),
             converged=bool(facts["converged"]),
+            likeliest=bool(facts.get("likeliest")),
             tol=float(facts["tol"]),
             marginals=self._array("marginals", kb.layout.size),
             standard_errors=standard_errors,

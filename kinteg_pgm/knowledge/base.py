@@ -218,7 +218,7 @@ class KnowledgeBase(Labelled, Displayed):
         return pd.DataFrame(columns, label_index(self.names).rename("table"))
 
     def conflicts(self, tol: float = 1e-9) -> pd.DataFrame:
-        """The tables whose margins differ on the variables that they share.
+        """The tables and statements that differ on something that both determine.
 
         Each table is listed with the one furthest from it on each set of variables
         that it shares. Tables can agree in pairs and still have no joint
@@ -234,10 +234,12 @@ class KnowledgeBase(Labelled, Displayed):
         DataFrame
             A row for each pair, worst first: `table`, `other`, the shared `variables`,
             the `cell` in which they differ most, its `probability` and
-            `other_probability`, and their `difference`.
+            `other_probability`, and their `difference`. `p_value` is the chance that
+            separate samples of one population differ as much, and `remark` has their
+            totals if those are very different. With statements, `given` is the
+            condition of the two probabilities, which may be means instead.
         """
-        names = [self.table_set.names[i] for i in self.order]
-        return find_conflicts(self.domain, self.layout, self.probabilities, names, tol)
+        return find_conflicts(self.table_set, tol)
 
     def bounds(
         self,

@@ -27,7 +27,7 @@ class Displayed:
         return f"{self._headline()}\n{details}"
 
     def _repr_html_(self) -> str:
-        headline = escape(self._headline())
+        headline = escape(self._headline()).replace("\n", "<br>")
         details = self._details().to_html(
             max_rows=_MOST_ROWS, float_format=number, escape=True
         )

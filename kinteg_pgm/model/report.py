@@ -1,6 +1,6 @@
 """How far a model is from each table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from ..knowledge.base import KnowledgeBase
-from ..knowledge.display import Displayed, counted
+from ..knowledge.display import Displayed, counted, number
 from ..knowledge.domain import label_index
+from ..knowledge.samples import hard, population_totals, very_different
 from ..knowledge.statements import Mean
+from .agreement import Agreement, agreement
 from .comparison import Comparison
 
 EXACT_TOLERANCE = 1e-6  # of a cell: one count in a million
 SAMPLED_TOLERANCE = 0.015  # of a cell: well clear of the chains' own standard error
 
+_SIGNIFICANCE = 0.05  # the customary level
 _DIGITS_SHOWN = 10  # the rest is round-off, which would print as noise
 
 
@@ -40,6 +43,8 @@ class Report(Displayed):
         Those of `marginals`; None if they are exact.
     errors : sequence of float, optional
         The largest cell error after each of the solver's steps.
+    likeliest : bool, default False
+        Whether the method seeks the greatest likelihood, as `p_value` assumes.
 
     Examples
     --------
@@ -60,6 +65,7 @@ class Report(Displayed):
     marginals: np.ndarray
     standard_errors: np.ndarray | None = None
     errors: Sequence[float] = ()
+    likeliest: bool = False
 
     @property
     def max_error(self) -> float:
@@ -96,19 +102,16 @@ class Report(Displayed):
         kb = self.kb
         rows = self.comparison
         parts = rows.sizes / rows.per_row(kb.totals)
-        weights = kb.weights.copy()
         variations = rows.per_table(parts * rows.errors) / 2
         divergences = rows.per_table(parts * kl_div(rows.nearest, self._fitted()))
         for place, measured in kb.table_set.statements.items():
-            if measured.measurements.hard.any():
-                weights[place] = np.inf
             if measured.measurements.errors.any():
                 divergences[place] = np.nan
             if isinstance(measured.statement, Mean):
                 variations[place] = divergences[place] = np.nan
         in_zeros = np.where(kb.table_set.allowed(), 0, self.marginals)
         columns = {
-            "weight": weights,
+            "weight": np.where(hard(kb.table_set), np.inf, kb.weights),
             "max_error": rows.per_table(rows.errors, np.maximum),
             "total_variation": variations,
             "divergence": np.maximum(divergences, 0),
@@ -132,6 +135,31 @@ class Report(Displayed):
         return self.comparison.cells()
 
     @property
+    def p_value(self) -> float:
+        """The chance that noise alone puts tables of one population this far apart.
+
+        Each soft table counts as a sample of its own. It is NaN if a sample size is
+        not known, if tables share their records or say nothing twice, or if the model
+        is not their exact fit of greatest likelihood.
+        """
+        return self._agreement.p_value
+
+    @property
+    def chi_squared(self) -> float:
+        """Pearson's statistic behind `p_value`."""
+        return self._agreement.chi_squared
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Those of `chi_squared`: how many given figures follow from the others."""
+        return self._agreement.degrees_of_freedom
+
+    @property
+    def remarks(self) -> list[str]:
+        """In words: whether noise explains a conflict, and whether totals differ."""
+        return [*self._on_noise(), *self._on_totals()]
+
+    @property
     def history(self) -> pd.DataFrame:
         """The largest cell error after each of the solver's steps, as `error`."""
         history = pd.DataFrame({"error": np.array(self.errors, float)})
@@ -151,6 +179,33 @@ class Report(Displayed):
         under_one_draw = np.minimum(rows.nearest, self.standard_errors.max() ** 2)
         return np.where(unreached, under_one_draw, rows.fitted)
 
+    @cached_property
+    def _agreement(self) -> Agreement:
+        if self.likeliest and self.converged and self.standard_errors is None:
+            return agreement(self.comparison, self.tol)
+        return Agreement()
+
+    def _on_noise(self) -> Iterator[str]:
+        if not self.consistent and not np.isnan(self.p_value):
+            verdict = "can" if self.p_value >= _SIGNIFICANCE else "is unlikely to"
+            chance = f"p = {self.p_value:.2g}" if self.p_value else "p < 1e-300"
+            yield f"Sampling noise {verdict} explain the differences ({chance})."
+
+    def _on_totals(self) -> Iterator[str]:
+        kb = self.kb
+        totals = population_totals(kb.table_set)[kb.order]
+        if np.isnan(totals).all():
+            return
+        ends = [np.nanargmin(totals), np.nanargmax(totals)]
+        if very_different(*totals[ends]):
+            least, most = (
+                f"{number(totals[slot])} ({kb.names[kb.order[slot]]})" for slot in ends
+            )
+            yield (
+                f"Totals run from {least} to {most}; "
+                "all are taken to describe one population."
+            )
+
     def _outcome(self) -> str:
         noun = "statement" if self.kb.table_set.statements else "table"
         tables = counted(len(self.kb), noun)
@@ -164,10 +219,11 @@ class Report(Displayed):
 
     def _headline(self) -> str:
         engine = "exact" if self.standard_errors is None else "sampled"
-        return (
+        summary = (
             f"{self.method.capitalize()}, {engine}: {self._outcome()}, "
             f"largest cell error {self.max_error:.2g}"
         )
+        return "\n".join([summary, *self.remarks])
 
     def _details(self) -> pd.DataFrame:
         tables = self.tables.round(_DIGITS_SHOWN)
