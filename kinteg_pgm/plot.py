@@ -8,7 +8,9 @@ import numpy as np
 from .core.errors import InputError, KintegError, quoted
 from .integration.cover import Cover, checked_families, minimal_cover
 from .knowledge.base import KnowledgeBase
+from .knowledge.display import counted
 from .knowledge.domain import Label
+from .knowledge.samples import hard
 from .model.diagnostics import Diagnostics
 from .model.model import Model
 from .model.report import Report
@@ -40,7 +42,8 @@ def overlap_graph(
     kb
         The knowledge base whose tables are the nodes.
     cover
-        The families to colour by. By default, those of `minimal_cover`.
+        The families to colour by. By default, those of `minimal_cover`, or none if
+        there are statements. Hard statements are squares.
     ax
         The axes to draw on. By default, those of a new figure.
 
@@ -53,27 +56,35 @@ def overlap_graph(
 
     ax = _axes(ax)
     graph = kb.overlap_graph()
-    if cover is None:
+    is_hard = hard(kb.table_set)
+    has_families = cover is not None or not kb.table_set.statements
+    if cover is not None:
+        families = checked_families(kb, cover)
+    elif has_families:
         families = minimal_cover(kb).families
     else:
-        families = checked_families(kb, cover)
+        families = [list(range(len(kb)))]
 
     positions = nx.spring_layout(graph, seed=0)
     opacity = min(1, 30 / (1 + graph.size()) ** 0.75)  # fades from about 100 edges
     nx.draw_networkx_edges(graph, positions, ax=ax, edge_color="0.6", alpha=opacity)
-    _draw_families(ax, families, positions)
+    _draw_families(ax, families, positions, is_hard, has_families)
     if len(kb) <= _MOST_NAMED_TABLES:
         _draw_names(ax, kb.names, positions)
     ax.margins(0.15)
     ax.set_axis_off()
-    ax.set_title(f"{len(kb):,} tables in {len(families):,} families")
+    title = f"{len(kb):,} tables in {len(families):,} families"
+    if not has_families:
+        title = f"{counted(len(kb), 'statement')}, {is_hard.sum():,} hard (squares)"
+    ax.set_title(title)
     return ax
 
 
 def fit(model: Model, ax: "Axes | None" = None) -> "Axes":
     """Plot every cell as given against the model's.
 
-    The tables that moved most have colours of their own.
+    The tables that moved most have colours of their own. A range is a line, and a
+    mean is a share of its values' range.
 
     Parameters
     ----------
@@ -89,13 +100,18 @@ def fit(model: Model, ax: "Axes | None" = None) -> "Axes":
     """
     report = _report(model)
     ax = _axes(ax)
-    given = report.kb.probabilities
-    fitted = report.marginals
+    given = report.comparison.stated
+    fitted = report.comparison.fitted
 
     top = 1.05 * max(given.max(), fitted.max())
     ax.plot([0, top], [0, top], color="0.7", linewidth=1, zorder=1)
     rasterized = len(given) > _MOST_VECTOR_POINTS
     ax.scatter(given, fitted, s=8, color="0.6", linewidths=0, rasterized=rasterized)
+    if report.kb.table_set.statements:
+        rows = report.kb.table_set.measurements
+        ranges = rows.lows < rows.highs
+        ends = (rows.lows[ranges], rows.highs[ranges])
+        ax.hlines(fitted[ranges], *ends, color="0.6", zorder=1, rasterized=rasterized)
     _highlight_worst_tables(ax, report)
     ax.set(xlabel="given probability", ylabel="the model's", aspect="equal")
     ax.set_title(f"{report.method.capitalize()}: largest error {report.max_error:.2g}")
@@ -182,7 +198,11 @@ def traces(
 
 
 def _draw_families(
-    ax: "Axes", families: list[list[int]], positions: dict[int, np.ndarray]
+    ax: "Axes",
+    families: list[list[int]],
+    positions: dict[int, np.ndarray],
+    is_hard: np.ndarray,
+    with_legend: bool,
 ) -> None:
     few = len(families) <= _DISTINCT_COLOURS
     palette = _pyplot().get_cmap("tab10" if few else "turbo")
@@ -190,8 +210,12 @@ def _draw_families(
     for i, family in enumerate(families):
         colour = palette(i if few else i / len(families))
         x, y = np.array([positions[j] for j in family]).T
-        ax.scatter(x, y, s=area, color=colour, zorder=3, label=f"family {i}")
-    if few:
+        squares = is_hard[family]
+        style = {"s": area, "color": colour, "zorder": 3}
+        ax.scatter(x[~squares], y[~squares], label=f"family {i}", **style)
+        if squares.any():
+            ax.scatter(x[squares], y[squares], marker="s", **style)
+    if few and with_legend:
         ax.legend(
             loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, markerscale=0.7
         )
@@ -214,10 +238,11 @@ def _highlight_worst_tables(ax: "Axes", report: Report) -> None:
     kb = report.kb
     errors = report.tables["max_error"].to_numpy()
     worst = np.argsort(-errors, kind="stable")[:_MOST_HIGHLIGHTED_TABLES]
+    rows = report.comparison
     marks = []
     for i in worst:
-        cells = kb.layout.spans[kb.slots[i]]
-        marks.append(ax.scatter(kb.probabilities[cells], report.marginals[cells], s=20))
+        own = rows.rows_of(i)
+        marks.append(ax.scatter(rows.stated[own], rows.fitted[own], s=20))
     legend = ax.legend(marks, [str(kb.names[i]) for i in worst], fontsize=8)
     for text in legend.get_texts():
         text.set(**_PLAIN_TEXT)

@@ -56,3 +56,11 @@ def test_traces(model):
     assert first_chain.round().tolist() == rows[r"$\bad{$"][::4].tolist()
     with pytest.raises(kp.InputError, match="no chains"):
         kp.plot.traces(model)
+
+
+def test_statements_are_drawn_as_shares():
+    rain = kp.Probability({"sky": "rain"}, between=(0.2, 0.3))
+    kb = kp.KnowledgeBase([rain], state_names={"sky": ["rain", "sun"]})
+    points = kp.plot.fit(kp.min_relative_entropy(kb)).collections[0].get_offsets()
+    assert points[0].tolist() == pytest.approx([0.25, 0.3], abs=1e-5)
+    assert kp.plot.overlap_graph(kb).get_title() == "1 statement, 1 hard (squares)"

@@ -1,7 +1,6 @@
 """Intervals for a query, from refits to resampled tables."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -9,23 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, check_count, quoted
+from ..core.errors import InfeasibleError, InputError, TooLargeError, check_count
 from ..core.runtime import Seed, blas_threads, generator, on_workers, progress
 from ..knowledge.base import KnowledgeBase, check_knowledge_base
+from ..knowledge.bounds import bounds_of_cells
 from ..knowledge.domain import Label
-from ..knowledge.tally import count, smoothed
 from ..model.model import Model
 from ..model.queries import LabelledEvidence
 from .entropy import min_relative_entropy
+from .prior import with_prior
+from .resampling import Resampler, possible_cells
 
 Array = np.ndarray
 
 _REFITS_PER_TASK = 5  # a small fit is quicker than handing it to a worker
 _TASKS_AT_ONCE = 40  # between batches the progress bar moves, and Ctrl-C gets in
 _SEEDS = 2**63  # all that fit an int64
-_LEAST_SAMPLE = 2  # a table with a smaller total holds probabilities
-_TALLY_TOLERANCE = 1e-6  # round-off, but not one record in a million
-_LEAST_SHARE = 1e-12  # of a count: the draw for a tiny one can underflow to a zero
 
 
 def bootstrap(
@@ -38,6 +36,7 @@ def bootstrap(
     method: Callable[..., Model] = min_relative_entropy,
     replicates: int = 400,
     level: float = 0.95,
+    bounds: bool = True,
     seed: Seed = None,
     n_jobs: int = -1,
     show_progress: bool = True,
@@ -47,14 +46,16 @@ def bootstrap(
 
     Say where the tables come from, with `records`, `separate` or both. Observations
     get random weights (Rubin's Bayesian bootstrap), so a refit has no zero that the
-    tables lack.
+    tables lack, and a count of 0 gets a little. A table's weight, if given, is its
+    sample size. Gaussian noise is drawn anew, and hard statements stay as they are.
 
     Parameters
     ----------
     kb : KnowledgeBase
         The tables.
-    variables : label or list of labels
-        The variables asked for.
+    variables : label, list of labels, or callable
+        The variables asked for, or a function of the model that returns a number, an
+        array or a Series.
     evidence : dict, optional
         The observed state of some other variables, as labels.
     records : DataFrame, optional
@@ -68,6 +69,8 @@ def bootstrap(
         The number of refits.
     level : float, default 0.95
         The probability that each percentile interval covers.
+    bounds : bool, default True
+        Whether to add the range that the tables allow, where that is affordable.
     seed : int or numpy.random.Generator, optional
         One seed gives the same result on any number of workers.
     n_jobs : int, default -1
@@ -80,7 +83,9 @@ def bootstrap(
     Returns
     -------
     DataFrame
-        For each cell of the query: `probability`, `standard_error`, `lower`, `upper`.
+        For each cell of the query: `probability`, `standard_error`, `lower`, `upper`,
+        and the bounds `least`, `greatest` and `sharp`. A function has `estimate` in
+        place of `probability`. It has no bounds, and nor has the barycenter.
 
     Examples
     --------
@@ -95,122 +100,123 @@ def bootstrap(
             f"level is {level!r}; give a number between 0 and 1, such as 0.95."
         )
     replicates = check_count("replicates", replicates, least=2)
-    resampler = _Resampler(kb, records, separate)
+    if callable(variables) and evidence is not None:
+        raise InputError(
+            "A function takes no evidence; put it in the function's query."
+        )
+    resampler = Resampler(kb, records, separate)
     rng = generator(seed)
-    answer = partial(_answer, partial(method, **options), variables, evidence)
-    estimate = answer(kb, rng)
+    fit = partial(method, **options)
+    model = fit(kb, seed=rng)
+    answer = partial(_answer, variables, evidence)
+    estimate = answer(model, rng)
+    if not kb.table_set.allowed().all():
+        _open_zeros(resampler, kb, fit, options.get("prior"), rng)
+
     seeds = rng.integers(_SEEDS, size=replicates).tolist()
-    found = _in_parallel(
-        partial(_refits, resampler, answer), seeds, n_jobs, show_progress
-    )
+    refits = partial(_refits, resampler, fit, answer, estimate.index)
+    found = _in_parallel(refits, seeds, n_jobs, show_progress)
     tails = [(1 - level) / 2, (1 + level) / 2]
     lower, upper = np.quantile(found, tails, axis=0, method="weibull")
-    return estimate.to_frame().assign(
+    if not callable(variables):  # no refit reaches a 0 or a 1 that was observed
+        lower = np.where(estimate == 0, 0, lower)
+        upper = np.where(estimate == 1, 1, upper)
+    intervals = estimate.to_frame().assign(
         standard_error=np.std(found, axis=0, ddof=1), lower=lower, upper=upper
     )
+    if bounds and method is min_relative_entropy and not callable(variables):
+        relax = options.get("zeros") == "relax"
+        return intervals.assign(**_bounds(model, variables, evidence, relax))
+    return intervals
 
 
-class _Resampler:
-    """Makes the tables that another sample from the same population might give."""
-
-    def __init__(
-        self,
-        kb: KnowledgeBase,
-        records: pd.DataFrame | None,
-        separate: bool | Collection[Label],
-    ) -> None:
-        is_separate = _separate_slots(kb, separate)
-        _check_origins(kb, is_separate, has_records=records is not None)
-        self._kb = kb
-        self._separate_cells = kb.layout.per_cell(is_separate)
-        self._counts = kb.probabilities * kb.layout.per_cell(kb.totals[kb.order])
-        self._rows: Array | None = None
-        if records is not None and not is_separate.all():
-            tallied = np.flatnonzero(~is_separate)
-            used = sorted({v for j in tallied for v in kb.layout.scopes[j]})
-            columns = kb.domain.encode(records, used)
-            self._rows, _, self._repeats = kb.domain.distinct(columns)
-            self._check_records()
-
-    def __call__(self, rng: np.random.Generator) -> KnowledgeBase:
-        # A gamma variable is the sum of one exponential weight for each observation.
-        counts = np.maximum(rng.gamma(self._counts), _LEAST_SHARE * self._counts)
-        probabilities = self._kb.layout.normalised(counts)
-        if self._rows is not None:
-            tallied = self._tallied(rng.gamma(self._repeats))
-            probabilities = np.where(self._separate_cells, probabilities, tallied)
-        return KnowledgeBase(replace(self._kb.table_set, probabilities=probabilities))
-
-    def _tallied(self, weights: Array) -> Array:
-        """The tables of the distinct records, with a weight for each."""
-        layout = self._kb.layout
-        # The records may lack a separate table's variables, which gives 0 / 0 there.
-        with np.errstate(invalid="ignore"):
-            counts = count(layout, self._rows, weights)
-            return layout.normalised(smoothed(layout, counts, self._kb.smoothing or 0))
-
-    def _check_records(self) -> None:
-        kb = self._kb
-        gaps = np.abs(self._tallied(self._repeats) - kb.probabilities)
-        gaps = np.where(self._separate_cells, 0, np.nan_to_num(gaps, nan=1))
-        if gaps.max() > _TALLY_TOLERANCE:
-            slot, _ = kb.layout.cell(int(gaps.argmax()))
-            raise InputError(
-                f"The records do not give {kb.describe([slot])}. Pass those that do."
-            )
+def _open_zeros(
+    resampler: Resampler,
+    kb: KnowledgeBase,
+    fit: Callable[..., Model],
+    prior: Any,
+    rng: np.random.Generator,
+) -> None:
+    """Let refits fill the empty cells, unless a trial shows that they cannot."""
+    if isinstance(prior, KnowledgeBase):
+        prior = min_relative_entropy(prior, zeros="relax", seed=rng)
+    resampler.open_zeros(possible_cells(*with_prior(kb, prior)))
+    try:
+        fit(resampler(rng), seed=rng)
+    except InfeasibleError:
+        resampler.keep_zeros()
 
 
-def _separate_slots(kb: KnowledgeBase, separate: bool | Collection[Label]) -> Array:
-    """For each table of the layout, whether it counts a sample of its own."""
-    if isinstance(separate, bool):
-        return np.full(len(kb), separate)
-    names = list(separate)
-    unknown = [name for name in names if name not in kb.names]
-    if unknown:
-        raise InputError(
-            f"separate has {quoted(unknown)}, but the tables are {quoted(kb.names)}."
+def _bounds(
+    model: Model, variables: Any, evidence: Any, relax: bool
+) -> dict[str, Array]:
+    """The columns of bounds, or none if they are too costly."""
+    report = model.report
+    assert report is not None
+    try:
+        columns = bounds_of_cells(
+            report.kb.table_set,
+            report.marginals,
+            variables,
+            None if evidence is None else dict(evidence),
+            margin=0 if report.standard_errors is None else report.tol,
+            relax=relax,
+            memory_limit=model.memory_limit,
         )
-    chosen = set(names)
-    return np.array([name in chosen for name in kb.names])[kb.order]
-
-
-def _check_origins(kb: KnowledgeBase, is_separate: Array, has_records: bool) -> None:
-    """Refuse tables whose noise is not known, or is known to be shared."""
-    if not has_records and not is_separate.all():
-        raise InputError(
-            f"It is not known where {kb.describe(np.flatnonzero(~is_separate))} came "
-            "from. Pass records= if they were tallied from the same records, or "
-            "separate=True if each counts a sample of its own."
-        )
-    unsized = np.flatnonzero(is_separate & (kb.totals[kb.order] < _LEAST_SAMPLE))
-    if len(unsized):
-        raise InputError(
-            f"The sample size of {kb.describe(unsized)} is not known. "
-            "Give counts, not probabilities."
-        )
-    if kb.smoothing is not None and is_separate.sum() > 1:
-        raise InputError(
-            "from_data tallied these tables from the same records. "
-            "Pass them as records=, not separate."
-        )
+    except TooLargeError:
+        return {}
+    return dict(zip(["least", "greatest", "sharp"], columns))
 
 
 def _answer(
-    fit: Callable[..., Model],
-    variables: Any,
-    evidence: LabelledEvidence,
-    kb: KnowledgeBase,
-    rng: Seed,
+    variables: Any, evidence: LabelledEvidence, model: Model, rng: Seed
 ) -> pd.Series:
-    return fit(kb, seed=rng).table(variables, evidence, rng)
+    if not callable(variables):
+        return model.table(variables, evidence, rng)
+    result = variables(model)
+    try:
+        values = np.array(result, float, ndmin=1)
+    except (TypeError, ValueError):
+        values = np.empty(0)
+    if result is None or not values.size:
+        raise InputError(
+            f"The function returned a {type(result).__name__} without numbers; return "
+            "a number, an array or a Series."
+        )
+    index = result.index if isinstance(result, pd.Series) else None
+    if values.ndim > 1:
+        axes = result.axes if isinstance(result, pd.DataFrame) else None
+        index = pd.MultiIndex.from_product(axes or list(map(range, values.shape)))
+    return pd.Series(values.ravel(), index, name="estimate")
 
 
 def _refits(
-    resampler: _Resampler, answer: Callable[..., pd.Series], seeds: list[int]
+    resampler: Resampler,
+    fit: Callable[..., Model],
+    answer: Callable[..., pd.Series],
+    index: pd.Index,
+    seeds: list[int],
 ) -> list[Array]:
     """One task: the answer from a new sample for each seed."""
     generators = map(np.random.default_rng, seeds)
-    return [answer(resampler(rng), rng).to_numpy() for rng in generators]
+    answers = [answer(fit(resampler(rng), seed=rng), rng) for rng in generators]
+    return [_aligned(found, index) for found in answers]
+
+
+def _aligned(found: pd.Series, index: pd.Index) -> Array:
+    """A function may sort its Series, so answers are matched by label."""
+    if found.index.equals(index):
+        return found.to_numpy()
+    if (
+        not index.is_unique
+        or len(found) != len(index)
+        or not index.isin(found.index).all()
+    ):
+        raise InputError(
+            "The function returned other labels for a refit than for the model; "
+            "return the same ones each time."
+        )
+    return found.reindex(index).to_numpy()
 
 
 def _in_parallel(

@@ -42,11 +42,8 @@ class Comparison:
         self.stated = self.nearest = table_set.probabilities
         self.fitted = marginals
         if table_set.statements:
-            counts = table_set.layout.sizes.copy()
-            for place, statement in table_set.statements.items():
-                counts[table_set.slots[place]] = len(statement.entries)
             rows = table_set.measurements
-            self.offsets = np.append(0, counts.cumsum())
+            self.offsets = row_offsets(table_set)
             self.stated = rows.shares
             self.fitted = rows.fitted(marginals)
             self.nearest = self.fitted.clip(rows.lows, rows.highs)
@@ -123,6 +120,14 @@ class Comparison:
             "difference": differences[worst],
         }
         return pd.DataFrame(columns)
+
+
+def row_offsets(table_set: TableSet) -> Array:
+    """Where each slot's rows start in the measurements, and where the last ends."""
+    counts = table_set.layout.sizes.copy()
+    for place, statement in table_set.statements.items():
+        counts[table_set.slots[place]] = len(statement.entries)
+    return np.append(0, counts.cumsum())
 
 
 class _RowLabels:

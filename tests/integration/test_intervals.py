@@ -61,9 +61,53 @@ def test_small_counts_and_zeros_never_make_a_refit_impossible():
     found = kp.bootstrap(
         kb, ["B"], {"A": 0}, separate=True, method=kp.barycenter, replicates=50, seed=0
     )
-    assert found[["lower", "upper"]].to_numpy() == pytest.approx(
-        np.array([[1, 1], [0, 0]])
-    )
+    assert found["probability"].tolist() == [1, 0]
+    assert found["lower"].iloc[1] == 0 < found["upper"].iloc[1]
+
+
+def test_case_49_weights_are_sample_sizes_and_a_zero_may_be_rare():
+    kb = kp.KnowledgeBase([table("A", [40.5, 59.5])], [10_000])
+    found = kp.bootstrap(kb, "A", separate=True, seed=0)
+    assert found["standard_error"].iloc[0] == pytest.approx(0.0049, rel=0.12)
+    kb = kp.KnowledgeBase([table("A", [0, 20, 0])])
+    found = kp.bootstrap(kb, "A", separate=True, prior=table("A", [1, 1, 0]), seed=0)
+    assert found["upper"].tolist() == pytest.approx([0.117, 1, 0], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("statement", "error"),
+    [
+        (kp.Table(table("AB", [[80, 20], [5, 5]]), given="A"), 0.04),
+        (kp.Probability({"B": 1}, {"A": 0}, equals=0.2, n=100), 0.04),
+        (kp.Mean("B", 0.2, given={"A": 0}, standard_error=0.02), 0.02),
+        (kp.Table(table("B", [800, 200]), where={"A": 0}, noise=20), 0.02 / 2**0.5),
+    ],
+)
+def test_each_statement_has_its_own_noise(statement, error):
+    known = kp.Table(table("A", [50, 50]), exact=True)
+    kb = kp.KnowledgeBase([statement, known], state_names={"B": [0, 1]})
+    options = {"separate": True, "replicates": 100, "prior_weight": 0, "seed": 0}
+    found = kp.bootstrap(kb, lambda model: model.table("B", {"A": 0})[1], **options)
+    assert found["standard_error"][0] == pytest.approx(error, rel=0.25)
+
+
+def test_bounds_stand_beside_the_interval():
+    kb = kp.KnowledgeBase([table("A", [30, 70]), table("B", [40, 60])])
+    found = kp.bootstrap(kb, "B", {"A": 1}, separate=True, replicates=5, seed=0)
+    assert found.loc[1, ["least", "greatest"]].tolist() == pytest.approx([3 / 7, 6 / 7])
+    assert found["sharp"].all()
+
+
+def test_records_with_gaps_are_resampled_and_row_weights_are_refused():
+    records = RECORDS[[0, 1]].astype(float)
+    records.loc[records.index[:400], 1] = np.nan
+    kb = kp.KnowledgeBase.from_data(records)
+    found = kp.bootstrap(kb, [0], records=records, replicates=60, seed=0).iloc[0]
+    error = binomial_error(found["probability"], 800)
+    assert found["standard_error"] == pytest.approx(error, rel=0.25)
+    kb = kp.KnowledgeBase.from_data(RECORDS, row_weights=1 + RECORDS[0].astype(int))
+    with pytest.raises(kp.InputError, match="Row weights"):
+        kp.bootstrap(kb, [0], records=RECORDS)
 
 
 @pytest.mark.parametrize(
