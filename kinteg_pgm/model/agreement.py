@@ -137,7 +137,7 @@ def _overlap(regions: Regions, marginals: Array) -> float:
 
 
 def _consistency(regions: Regions) -> sparse.csr_array:
-    """[condition, cell]: each table keeps its sum, and agrees with the one before it."""
+    """[condition, cell]: each table keeps its sum, and agrees with the one before."""
     tables = regions.tables
     ones = np.ones(tables.size)
     sums = sparse.csr_array((ones, np.arange(tables.size), tables.offsets))

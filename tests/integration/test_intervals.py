@@ -80,7 +80,7 @@ def test_case_49_weights_are_sample_sizes_and_a_zero_may_be_rare():
         (kp.Table(table("AB", [[80, 20], [5, 5]]), given="A"), 0.04),
         (kp.Probability({"B": 1}, {"A": 0}, equals=0.2, n=100), 0.04),
         (kp.Mean("B", 0.2, given={"A": 0}, standard_error=0.02), 0.02),
-        (kp.Table(table("B", [800, 200]), where={"A": 0}, noise=20), 0.02 / 2**0.5),
+        (kp.Table(table("AB", [[80, 20], [50, 50]]), given="A", noise=2), 0.014),
     ],
 )
 def test_each_statement_has_its_own_noise(statement, error):
