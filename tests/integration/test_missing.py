@@ -253,3 +253,20 @@ def test_ten_records_in_ten_million_settle_a_conditional():
     kb = kp.KnowledgeBase.from_data(df, row_weights=[8e6, 2e6, 1, 9, 1e7 - 10])
     found = kp.min_relative_entropy(kb).table(["a", "b"]).tolist()
     assert found == pytest.approx([0.4, 0.1, 0.05, 0.45], abs=1e-6)
+
+
+def test_other_statements_keep_their_force_beside_incomplete_records():
+    others = [
+        kp.Probability({"c": 1}, between=(0.6, 0.7)),
+        kp.Probability({"b": 1}, equals=0.2, n=500),
+        kp.Mean("d", 1.5, standard_error=0.1),
+        kp.Table(table("d", [30, -2, 70]), noise=5),
+        kp.Table(table("ac", [[1, 3], [5, 5]]), given=["a"]),
+    ]
+    tallied = kp.KnowledgeBase.from_data(case_45())
+    by_hand = table("ab", np.array([[0.4, 0.1], [0.05, 0.45]]) * 1300)
+    found, expected = (
+        kp.min_relative_entropy(kp.KnowledgeBase([*others, each])).table(list("abcd"))
+        for each in (tallied, by_hand)
+    )
+    assert found.tolist() == pytest.approx(expected.tolist(), abs=1e-6)
