@@ -122,7 +122,7 @@ def _overlap(regions: Regions, marginals: Array) -> float:
     filled = links.per_table((regions.margins(marginals) > 0).astype(int))
     scopes = regions.layout.scopes
     own: dict[int, int] = {}
-    regions_of = defaultdict(list)  # so far, so they are no larger
+    regions_of: dict[int, list[int]] = defaultdict(list)  # so far: none is larger
     repeated = 0
     for link, region in enumerate(regions.region_of_link.tolist()):
         held = regions_of[regions.table_of_link[link]]
@@ -187,4 +187,4 @@ def _rank(matrix: sparse.csr_array) -> float:
         diag_pivot_thresh=0,
         options={"SymmetricMode": True},
     )
-    return np.count_nonzero(factors.U.diagonal() > 0)
+    return float(np.count_nonzero(factors.U.diagonal() > 0))

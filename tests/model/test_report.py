@@ -141,3 +141,36 @@ def test_each_study_is_listed_with_the_furthest():
     means = [kp.Mean("A", 1.0), kp.Mean("A", 1.5)]
     found = kp.KnowledgeBase(means, state_names={"A": [0, 1, 2]}).conflicts()
     assert found[["difference", "p_value"]].to_numpy().tolist() == [[0.5, 0]]
+
+
+def true_statement(rng, people):
+    """A random statement that holds among some weighted records."""
+    first, second, third = rng.permutation([rng.choice(["A", "band"]), "B", "C"])
+    first, second, third = str(first), str(second), str(third)
+    label = people[third].iloc[rng.integers(len(people))]
+    part = people[people[third] == label]
+    counts = people.groupby([first, second])["n"].sum()
+    own = part.groupby(first)["n"].sum()
+    hidden = counts.mask(rng.permutation(len(counts)) < 2)
+    means = (people["n"] * people["C"]).groupby(people["B"]).sum()
+    share = own.iloc[0] / own.sum()
+    choices = [
+        counts,
+        kp.Table(counts, given=first),
+        kp.Table(own, where={third: label}),
+        kp.Table(hidden, total=counts.sum()),
+        kp.Table(hidden, total=counts.sum(), noise=3),
+        kp.Probability({first: own.index[0]}, {third: label}, equals=share),
+        kp.Mean("C", means / people.groupby("B")["n"].sum()),
+    ]
+    return choices[rng.integers(len(choices))]
+
+
+def test_statements_of_one_population_never_conflict():
+    cells = pd.MultiIndex.from_product(map(range, JOINT.shape), names=list("ABC"))
+    people = pd.Series(1000 * JOINT.ravel(), cells)
+    records = people.rename("n").reset_index()
+    records["band"] = records["A"].map(BAND["band"])
+    for rng in map(np.random.default_rng, range(25)):
+        statements = [people, *(true_statement(rng, records) for _ in range(5))]
+        assert kp.KnowledgeBase(statements, derived=BAND).conflicts().empty

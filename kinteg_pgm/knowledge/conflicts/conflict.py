@@ -81,7 +81,7 @@ def scale_free_squares(
     return (squares - np.where(lengths > 0, along**2 / lengths, 0)).clip(0)
 
 
-def p_values(statistics: Array, degrees: Array) -> Array:
+def p_values(statistics: Array | float, degrees: Array | float) -> Array:
     """The chi-squared tail. A gap that no noise can give has an infinite statistic."""
     from scipy.special import chdtrc  # slow to import
 

@@ -202,7 +202,7 @@ def _p_value(first: Figures, second: Figures, blocks: Array | None) -> float:
         return float(p_values(statistics.sum(), degrees.sum()))
     gaps = gaps_between(first, second)
     squares = np.where(gaps == 0, 0, gaps**2 / (first.variances + second.variances))
-    return float(p_values(squares.sum(), np.array(len(gaps))))
+    return float(p_values(squares.sum(), len(gaps)))
 
 
 def _event(domain: Domain, scope: Scope, cells: Array) -> dict[Label, Any]:

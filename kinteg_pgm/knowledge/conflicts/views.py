@@ -237,7 +237,7 @@ def _numbered(chosen: Array) -> Array:
 def _sums(array: Array, owners: Array, count: int) -> Array:
     """[view, member] to [view, owner]."""
     sums = np.zeros((len(array), count + 1))
-    np.add.at(sums, (slice(None), owners), array)
+    np.add.at(sums.T, owners, array.T)
     return sums[:, :count]
 
 
