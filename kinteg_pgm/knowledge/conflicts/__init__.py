@@ -23,19 +23,19 @@ def find_conflicts(table_set: TableSet, tol: float) -> pd.DataFrame:
         found += with_statements(table_set, sizes, tol)
         found.sort(key=lambda conflict: -conflict.difference)
 
+    kept = [name for name in _COLUMNS if table_set.statements or name != "given"]
+    if not found:
+        return pd.DataFrame(np.empty((0, len(kept)), object), columns=kept)
+    columns = dict(zip(_COLUMNS, [*map(list, zip(*found)), _remarks(table_set, found)]))
     names = [table_set.names[place] for place in table_set.order]
-    remarks = _remarks(table_set, found)
-    rows = [
-        (names[conflict.table], names[conflict.other], *conflict[2:], remark)
-        for conflict, remark in zip(found, remarks)
-    ]
-    frame = pd.DataFrame(rows, columns=_COLUMNS)
-    return frame if table_set.statements else frame.drop(columns="given")
+    for side in ("table", "other"):
+        columns[side] = [names[slot] for slot in columns[side]]
+    return pd.DataFrame({name: columns[name] for name in kept})
 
 
 def _remarks(table_set: TableSet, found: list[Conflict]) -> list[str]:
     totals = population_totals(table_set)[table_set.order]
-    pairs = totals[np.array([conflict[:2] for conflict in found], int).reshape(-1, 2)]
+    pairs = totals[np.array([conflict[:2] for conflict in found])]
     return [
         f"totals {number(total)} and {number(other)}" if differ else ""
         for (total, other), differ in zip(pairs.tolist(), very_different(*pairs.T))
