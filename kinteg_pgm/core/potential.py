@@ -91,6 +91,13 @@ class Potential:
             values[observed] = self.values[observed]
         return values
 
+    def within(self, subsets: Mapping[int, Array]) -> "Potential":
+        """With a zero for each state that is not in its variable's Boolean subset."""
+        values = self.values.copy()
+        for v, subset in subsets.items():
+            values[self.layout.spans[v]][~subset] = -np.inf
+        return Potential(self.layout, values, self.constant)
+
     def given(self, evidence: Evidence) -> "Potential":
         """The conditional potential (JB 6.5).
 

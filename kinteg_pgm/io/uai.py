@@ -15,6 +15,7 @@ from ..core.layout import Scope
 from ..core.potential import Potential, log
 from ..core.runtime import building
 from ..knowledge.domain import Domain, Label
+from ..model.export import all_ordinary
 from ..model.model import Model, as_model
 from .files import FilePath, read_text, replacing
 
@@ -90,7 +91,10 @@ def read_uai_evidence(path: FilePath) -> dict[int, int]:
 
 @building()
 def write_uai(
-    model: Any, path: FilePath, evidence: Mapping[Label, Label] | None = None
+    model: Any,
+    path: FilePath,
+    evidence: Mapping[Label, Label] | None = None,
+    derived: bool = True,
 ) -> None:
     """Write a model as a Markov network in the UAI format.
 
@@ -105,10 +109,14 @@ def write_uai(
         The file to write. An existing one is replaced only once the new one is whole.
     evidence
         `{variable: state}`, to write to `path` with ".evid" added.
+    derived
+        Whether to include the derived variables, as `Model.to_pgmpy` does.
     """
     model = as_model(model)
     domain = model.domain
     potential = model.exact.well_scaled()
+    if derived:
+        domain, potential = all_ordinary(domain, potential)
     number = {v: i for i, v in enumerate(domain.unobserved({}))}
     observed = domain.evidence(evidence)
     evidence_line = [len(observed)]

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..core.derived import Derived, Function
 from ..core.errors import InputError, check_cells, quoted
 from ..core.layout import Scope, code_type
 from ..core.runtime import building, on_threads
@@ -50,7 +52,8 @@ class Domain:
         The same in the order of the integers, where that is already fixed.
     derived : dict, optional
         For each derived variable, the ordinary one that it derives from, and its label
-        for each of that one's. The engines never see these variables.
+        for each of that one's. No potential has these variables. Only `axis`, `frame`,
+        `overview`, `functions` and `with_derived` know of them.
 
     Attributes
     ----------
@@ -101,6 +104,31 @@ class Domain:
         of_source = np.array([codes[mapping[state]] for state in self.labels[v]])
         return Axis(v, of_source, labels, codes, [codes[label] for label in shown])
 
+    @property
+    def with_derived(self) -> "Domain":
+        """The domain of questions and answers, where derived variables count as any.
+
+        The ordinary ones come first, and keep their numbers.
+        """
+        return self._with_derived if self.derived else self
+
+    @cached_property
+    def _with_derived(self) -> "Domain":
+        shown = {
+            name: tuple([axis.labels[code] for code in axis.shown])
+            for name, axis in self.derived.items()
+        }
+        numbered = dict(zip(self.names, self.labels))
+        numbered |= {name: self.derived[name].labels for name in _sorted(self.derived)}
+        return Domain(self.state_names | shown, numbered)
+
+    @cached_property
+    def functions(self) -> Derived:
+        """The derived variables for the engines, numbered as in `with_derived`."""
+        axes = [self.derived[name] for name in _sorted(self.derived)]
+        functions = [Function(a.source, a.of_source, len(a.labels)) for a in axes]
+        return Derived(self.cards, functions)
+
     # From labels to integers
 
     def axis(self, name: Label) -> Axis:
@@ -116,10 +144,7 @@ class Domain:
         try:
             return self.index[name]
         except (KeyError, TypeError):
-            raise InputError(
-                f"There is no variable {name!r}. "
-                f"The variables are {quoted(self.state_names, MOST_CHOICES)}."
-            ) from None
+            raise self._no_variable(name) from None
 
     def state(self, v: int, label: Label) -> int:
         """The code of a state that a user named."""
@@ -234,7 +259,12 @@ class Domain:
         return ", ".join(f"{name}={label!r}" for name, label in labels.items())
 
     def overview(self) -> pd.DataFrame:
-        """For each variable, how many states it has, and the first of them."""
+        """For each variable, how many states it has, the first ones, and any source."""
+        if self.derived:
+            sources = [self.names[axis.source] for axis in self.derived.values()]
+            overview = self.with_derived.overview()
+            overview["derived from"] = label_index([""] * len(self.names) + sources)
+            return overview
         rows = [
             (len(states), quoted(states, _MOST_LABELS_SHOWN))
             for states in self.state_names.values()
@@ -274,7 +304,9 @@ class Domain:
 
     @building()
     def frame(self, columns: np.ndarray) -> pd.DataFrame:
-        """Rows given as [variable, row], as categorical columns."""
+        """Rows given as [variable, row], as categorical columns, the derived too."""
+        if self.derived:
+            return self.with_derived.frame(self.functions.appended(columns))
         # Making a dtype costs more than filling its column, so variables share them.
         dtypes: dict[tuple, pd.CategoricalDtype] = {}
         data = []
@@ -286,6 +318,16 @@ class Domain:
             data.append(self._categorical(v, columns[v], dtypes[key]))
         frame = pd.DataFrame(dict(enumerate(data)), copy=False)
         return frame.set_axis(label_index(self.state_names), axis=1)
+
+    def _no_variable(self, name: Label) -> InputError:
+        if isinstance(name, Hashable) and name in self.derived:
+            source = self.names[self.derived[name].source]
+            return InputError(
+                f"{name!r} is derived from {source!r}, and only an ordinary variable "
+                f"will do here. Name {source!r} instead."
+            )
+        names = quoted([*self.state_names, *self.derived], MOST_CHOICES)
+        return InputError(f"There is no variable {name!r}. The variables are {names}.")
 
     def _is_one_name(self, names: Any) -> bool:
         """Text is one name, and so is a tuple if a variable is called that."""
@@ -336,13 +378,14 @@ class Labelled:
 
     @property
     def variables(self) -> list[Label]:
-        """The names of the variables, in the order in which they were first given."""
-        return list(self.domain.state_names)
+        """The names of the variables as they were first given, then the derived."""
+        return list(self.domain.with_derived.state_names)
 
     @property
     def state_names(self) -> dict[Label, list[Label]]:
         """Each variable's states, in the order in which results show them."""
-        return {name: list(states) for name, states in self.domain.state_names.items()}
+        state_names = self.domain.with_derived.state_names
+        return {name: list(states) for name, states in state_names.items()}
 
 
 def label_index(labels: Iterable[Label]) -> pd.Index:

@@ -129,7 +129,7 @@ class Diagnostics(Displayed):
         draws = {}
         for v in self._variables:
             place_of_code = np.argsort(self._domain.shown[v])
-            draws[self._domain.names[v]] = place_of_code[self._record.draws[:, v].T]
+            draws[self._domain.names[v]] = place_of_code[self._record.all_draws[:, v].T]
         return draws
 
     def to_arviz(self) -> Any:

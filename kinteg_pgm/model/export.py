@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..core.potential import Evidence, Potential
+from ..core.errors import check_cells
+from ..core.potential import Evidence, Potential, log
 from ..core.runtime import building
 from ..inference.engines import ExactEngine
 from ..knowledge.domain import Domain, Label
@@ -13,6 +14,28 @@ from ..knowledge.domain import Domain, Label
 if TYPE_CHECKING:
     import networkx as nx
     from pgmpy.models import DiscreteMarkovNetwork
+
+_MOST_TIE_CELLS = 20_000_000  # 160 MB, which other programs can still read
+
+
+def all_ordinary(domain: Domain, potential: Potential) -> tuple[Domain, Potential]:
+    """For programs without derived variables: a table ties each to its source."""
+    if not domain.derived:
+        return domain, potential
+    functions = domain.functions.functions
+    check_cells(
+        sum(len(codes) * card for _, codes, card in functions.values()),
+        f"The factors that define {domain.with_derived.describe(functions)}",
+        "Leave derived variables out, with derived=False.",
+        _MOST_TIE_CELLS,
+    )
+    ties = [
+        ((source, v), log(codes[:, None] == np.arange(card)))
+        for v, (source, codes, card) in functions.items()
+    ]
+    full = domain.with_derived
+    tables = [*potential.tables(), *ties]
+    return full, Potential.from_tables(full.cards, tables, potential.constant)
 
 
 def normalised(engine: ExactEngine) -> Potential:
@@ -47,12 +70,14 @@ def markov_network(domain: Domain, potential: Potential) -> "DiscreteMarkovNetwo
 
 
 def markov_graph(domain: Domain, potential: Potential) -> "nx.Graph":
-    """The variables, with an edge between any two that share a table."""
+    """The variables, with an edge between any two that depend directly."""
     import networkx as nx
 
     graph = nx.Graph()
     graph.add_nodes_from(domain.state_names)
     graph.add_edges_from(_edges(domain, potential))
+    for name, axis in domain.derived.items():
+        graph.add_edge(domain.names[axis.source], name)
     return graph
 
 

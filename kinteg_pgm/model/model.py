@@ -96,7 +96,8 @@ class Model(Queryable, Displayed):
     ) -> None:
         exact = ExactEngine(potential, checked_memory_limit(memory_limit))
         settings = Settings(n_jobs=n_jobs, show_progress=show_progress)
-        sampled = SampledEngine(potential, mixture, settings=settings)
+        derived = domain.functions if domain.derived else None
+        sampled = SampledEngine(potential, mixture, settings=settings, derived=derived)
         super().__init__(domain, Engine(exact, sampled), kb)
         self.mixture = mixture
         self._report = report
@@ -120,8 +121,14 @@ class Model(Queryable, Displayed):
         domain, potential = product_of(network_tables(network))
         return Model(domain, potential, **options)
 
-    def to_pgmpy(self) -> "DiscreteMarkovNetwork":
+    def to_pgmpy(self, derived: bool = True) -> "DiscreteMarkovNetwork":
         """The same distribution as a pgmpy model.
+
+        Parameters
+        ----------
+        derived : bool, default True
+            Whether to include the derived variables. Each takes a dense factor of
+            zeros and ones with its source; too large a one raises `TooLargeError`.
 
         Returns
         -------
@@ -130,6 +137,8 @@ class Model(Queryable, Displayed):
         """
         with labelled_errors(self, {}):
             potential = export.normalised(self.exact)
+        if derived:
+            return export.markov_network(*export.all_ordinary(self.domain, potential))
         return export.markov_network(self.domain, potential)
 
     @property
@@ -178,7 +187,7 @@ class Model(Queryable, Displayed):
             standard error under 0.002; see `diagnostics`.
         """
         asked, table = self._query(self.engine, variables, evidence, seed)
-        return self.domain.factor(asked, table)
+        return self.full_domain.factor(asked, table)
 
     def table(
         self, variables: Any, evidence: LabelledEvidence = None, seed: Seed = None
@@ -200,7 +209,7 @@ class Model(Queryable, Displayed):
             Probabilities, with an index level for each variable in the order asked.
         """
         asked, table = self._query(self.engine, variables, evidence, seed)
-        return self.domain.series(asked, table)
+        return self.full_domain.series(asked, table)
 
     def marginals(
         self, evidence: LabelledEvidence = None, seed: Seed = None
@@ -219,7 +228,7 @@ class Model(Queryable, Displayed):
         dict
             A normalised `DiscreteFactor` for each variable.
         """
-        return self._marginals(self.engine, evidence, seed, self.domain.factor)
+        return self._marginals(self.engine, evidence, seed, self.full_domain.factor)
 
     def marginal_tables(
         self, evidence: LabelledEvidence = None, seed: Seed = None
@@ -238,7 +247,7 @@ class Model(Queryable, Displayed):
         dict
             A Series of probabilities for each unobserved variable.
         """
-        return self._marginals(self.engine, evidence, seed, self.domain.series)
+        return self._marginals(self.engine, evidence, seed, self.full_domain.series)
 
     def sample(
         self, size: int, evidence: LabelledEvidence = None, seed: Seed = None
@@ -257,7 +266,7 @@ class Model(Queryable, Displayed):
         Returns
         -------
         DataFrame
-            A categorical column of labels for each variable.
+            A categorical column of labels for each variable, derived ones too.
         """
         return self._sample(self.engine, size, evidence, seed)
 
@@ -305,9 +314,9 @@ class Model(Queryable, Displayed):
             A label for each variable. Beyond exact reach it is the best state found,
             with a warning, and its attribute `exact` is False.
         """
-        observed = self.domain.evidence(evidence)
+        observed = self.full_domain.evidence(evidence)
         asked = self._asked_or_all(variables, observed)
-        if len(asked) + len(observed) < len(self.domain.names):
+        if not {*asked, *observed}.issuperset(range(len(self.domain.names))):
             mode = self._marginal_mode(asked, observed, seed)
         else:
             mode = self._joint_mode(asked, observed, seed)
@@ -335,7 +344,7 @@ class Model(Queryable, Displayed):
         float
             Its attribute `standard_error` is 0 if it is exact.
         """
-        observed = self.domain.evidence(evidence)
+        observed = self.full_domain.evidence(evidence)
         question = partial(self.engine.log_partition, observed, seed)
         value, record = ask(self, question, observed)
         estimate = Estimate(value)
@@ -367,7 +376,7 @@ class Model(Queryable, Displayed):
         ----------
         df : DataFrame
             Rows of labels. Each variable that has no column, or has missing values,
-            is predicted.
+            is predicted; a derived one only if some row lacks its source too.
         seed : int or numpy.random.Generator, optional
             For the chains, which run only beyond exact reach.
 
@@ -388,7 +397,7 @@ class Model(Queryable, Displayed):
         Parameters
         ----------
         vacuum : dict, optional
-            The reference state of some variables. By default each one's first.
+            The reference state of some ordinary variables. By default each one's first.
 
         Returns
         -------
@@ -405,24 +414,28 @@ class Model(Queryable, Displayed):
         Returns
         -------
         networkx.Graph
-            The variables, with an edge between any two that share a table.
+            The variables, with an edge between any two that share a table, and
+            between each derived variable and its source.
         """
         return export.markov_graph(self.domain, self.potential)
 
     def _joint_mode(self, asked: list[int], observed: Evidence, seed: Seed) -> Mode:
         best, record = ask(self, partial(self.engine.mode, observed, seed), observed)
-        states = best.tolist()
-        return self._mode({v: states[v] for v in asked}, exact=record is None)
+        states = {**dict(enumerate(best.tolist())), **observed}
+        return self._mode(asked, states, exact=record is None)
 
     def _marginal_mode(self, asked: list[int], observed: Evidence, seed: Seed) -> Mode:
-        table, record = self._joint(self.engine, asked, observed, seed)
-        scope = sorted(asked)
-        best = np.unravel_index(table.argmax(), [self.domain.cards[v] for v in scope])
-        states = dict(zip(scope, map(int, best)))
-        return self._mode({v: states[v] for v in asked}, exact=record is None)
+        # A derived variable beside its source would only make the table larger.
+        source = self.domain.functions.source
+        free = [v for v in asked if v == source(v) or source(v) not in asked]
+        table, record = self._joint(self.engine, free, observed, seed)
+        scope = sorted(free)
+        shape = [self.full_domain.cards[v] for v in scope]
+        best = np.unravel_index(table.argmax(), shape)
+        return self._mode(asked, dict(zip(scope, map(int, best))), exact=record is None)
 
     def _headline(self) -> str:
-        variables = counted(len(self.domain.names), "variable")
+        variables = counted(len(self.variables), "variable")
         digits = np.log10(self.domain.cards).sum()
         headline = f"{type(self).__name__} of {variables}, about 10^{digits:.1f} states"
         if self._report is None:

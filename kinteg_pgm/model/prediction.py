@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.errors import InfeasibleError, InputError, quoted
+from ..core.layout import Layout
 from ..core.potential import Evidence
 from ..core.runtime import Seed, generator
 from ..knowledge.domain import Domain
@@ -16,11 +17,17 @@ Array = np.ndarray
 
 def log_weights(model: Queryable, df: pd.DataFrame, seed: Seed) -> Array:
     """Each row's unnormalised log-probability, with what it lacks summed out."""
+    domain = model.full_domain
+    functions = model.domain.functions
     columns = _encode(model.domain, df)
-    complete = (columns < np.array(model.domain.cards)[:, None]).all(axis=0)
+    known = columns < np.array(domain.cards)[:, None]
+    complete = known[: functions.ordinary].all(axis=0)
     logs = np.empty(len(df))
     logs[complete] = model.potential.log_weight(columns[:, complete])
-    patterns, pattern_of_row = _patterns(model.domain, columns[:, ~complete])
+    for v, (source, codes, _) in functions.functions.items():
+        rows = np.flatnonzero(complete & known[v])
+        logs[rows[codes[columns[source, rows]] != columns[v, rows]]] = -np.inf
+    patterns, pattern_of_row = _patterns(domain, columns[:, ~complete])
     by_pattern = np.array([_log_weight(model, each, seed) for each in patterns])
     logs[~complete] = by_pattern[pattern_of_row]
     return logs
@@ -28,33 +35,41 @@ def log_weights(model: Queryable, df: pd.DataFrame, seed: Seed) -> Array:
 
 def posteriors(model: Queryable, df: pd.DataFrame, seed: Seed) -> pd.DataFrame:
     """For each row, the distribution of each variable that some row lacks."""
-    domain = model.domain
-    columns = _encode(domain, df)
-    wanted = [
-        v
-        for v in domain.unobserved({})
-        if domain.names[v] not in df or (columns[v] == domain.cards[v]).any()
-    ]
+    domain = model.full_domain
+    columns = _encode(model.domain, df)
+    wanted = _lacking(model.domain, df, columns)
     if not wanted:
         raise InputError(
             "The data has every variable, so there is nothing to predict. "
             "Drop the columns to predict."
         )
+    singles = model.domain.functions.singles()
+    cells = np.concatenate([singles.offsets[v] + domain.shown[v] for v in wanted])
     patterns, pattern_of_row = _patterns(domain, columns)
     rng = generator(seed)
-    shares = np.zeros((len(patterns), sum(domain.cards)))
+    shares = np.empty((len(patterns), len(cells)))
     for row, observed in zip(shares, patterns):
-        _fill_marginals(row, model, wanted, observed, rng)
+        row[:] = _marginals(model, singles, wanted, observed, rng)[cells]
 
-    offsets = model.potential.layout.offsets
-    cells = [offsets[v] + code for v in wanted for code in domain.shown[v]]
     headings = [
         f"{name}_{label}"
         for name in domain.names_of(wanted)
         for label in domain.state_names[name]
     ]
-    shares = np.minimum(shares[:, cells], 1)  # round-off can pass 1
+    shares = np.minimum(shares, 1)  # round-off can pass 1
     return pd.DataFrame(shares[pattern_of_row], df.index, headings)
+
+
+def _lacking(domain: Domain, df: pd.DataFrame, columns: Array) -> list[int]:
+    """The variables that some row does not give, by themselves or by their source."""
+    full = domain.with_derived
+    lacking = []
+    for v in full.unobserved({}):
+        either = {v, domain.functions.source(v)}
+        missing = np.all([columns[u] == full.cards[u] for u in either], axis=0)
+        if missing.any() or not any(full.names[u] in df for u in either):
+            lacking.append(v)
+    return lacking
 
 
 def _log_weight(model: Queryable, observed: Evidence, seed: Seed) -> float:
@@ -66,42 +81,44 @@ def _log_weight(model: Queryable, observed: Evidence, seed: Seed) -> float:
     return value
 
 
-def _fill_marginals(
-    row: Array,
+def _marginals(
     model: Queryable,
+    singles: Layout,
     wanted: list[int],
     observed: Evidence,
     rng: np.random.Generator,
-) -> None:
-    """Write the wanted variables' marginals into `row`, a zero for every state."""
+) -> Array:
+    """The wanted variables' marginals, laid out as `singles`."""
     engine = model.engine
-    every = engine.exact.single_marginals(observed) if engine.exact else None
-    if every is not None:
-        row[:] = every
-        return
-    spans = model.potential.layout.spans
+    if engine.exact and not model.domain.derived:
+        every = engine.exact.single_marginals(observed)
+        if every is not None:
+            return every
+    flat = np.zeros(singles.size)
     for v, state in observed.items():
-        row[spans[v].start + state] = 1
+        flat[singles.offsets[v] + state] = 1
     scopes = [(v,) for v in wanted if v not in observed]
     tables, _ = ask(model, partial(engine.marginals, scopes, observed, rng), observed)
     for (v,), table in zip(scopes, tables):
-        row[spans[v]] = table
+        flat[singles.spans[v]] = table
+    return flat
 
 
 def _encode(domain: Domain, df: pd.DataFrame) -> Array:
     """The rows as [variable, row]. A variable without a column is missing."""
     if not isinstance(df, pd.DataFrame):
         raise InputError(f"Expected a DataFrame of labels, not a {type(df).__name__}.")
+    full = domain.with_derived
     absent = [name for name in domain.state_names if name not in df.columns]
     if absent:  # then a column that is no variable may be a misspelling
-        unknown = [name for name in df.columns if name not in domain.index]
+        unknown = [name for name in df.columns if name not in full.index]
         if unknown:
             raise InputError(
                 f"The data has the columns {quoted(unknown)}, which are no variables, "
                 f"and lacks {quoted(absent)}. Rename those columns, or drop them."
             )
-    present = [v for v, name in enumerate(domain.names) if name in df.columns]
-    return domain.encode(df, present)
+    present = [v for v, name in enumerate(full.names) if name in df.columns]
+    return full.encode(df, present)
 
 
 def _patterns(domain: Domain, columns: Array) -> tuple[list[dict[int, int]], Array]:

@@ -16,6 +16,7 @@ from ..core.errors import (
     check_count,
     quoted,
 )
+from ..core.layout import Layout
 from ..core.potential import Evidence, Potential
 from ..core.runtime import Seed, blas_threads
 from ..core.zeros import Zeros
@@ -61,6 +62,7 @@ class Queryable(Labelled):
         self, domain: Domain, engine: Engine, kb: KnowledgeBase | None
     ) -> None:
         self.domain = domain
+        self.full_domain = domain.with_derived
         self.engine = engine
         self.potential = engine.sampled.potential
         self.kb = kb
@@ -87,8 +89,8 @@ class Queryable(Labelled):
         self, engine: Engine, variables: Any, evidence: LabelledEvidence, seed: Seed
     ) -> tuple[list[int], np.ndarray]:
         """The variables in the order asked, and their table in the engines' order."""
-        observed = self.domain.evidence(evidence)
-        asked = self.domain.variables(variables, observed)
+        observed = self.full_domain.evidence(evidence)
+        asked = self.full_domain.variables(variables, observed)
         table, _ = self._joint(engine, asked, observed, seed)
         return asked, table
 
@@ -96,8 +98,8 @@ class Queryable(Labelled):
         self, engine: Engine, asked: Sequence[int], observed: Evidence, seed: Seed
     ) -> tuple[np.ndarray, Record | None]:
         check_cells(
-            math.prod([self.domain.cards[v] for v in asked]),
-            f"The table over {self.domain.describe(asked)}",
+            math.prod([self.full_domain.cards[v] for v in asked]),
+            f"The table over {self.full_domain.describe(asked)}",
             "Ask for fewer variables, or sample.",
         )
         question = partial(engine.marginals, [tuple(sorted(asked))], observed, seed)
@@ -108,19 +110,19 @@ class Queryable(Labelled):
         self, engine: Engine, evidence: LabelledEvidence, seed: Seed, form: Callable
     ) -> dict[Label, Any]:
         """Each unobserved variable's table, as `form(variables, table)` labels it."""
-        observed = self.domain.evidence(evidence)
-        scopes = [(v,) for v in self.domain.unobserved(observed)]
+        observed = self.full_domain.evidence(evidence)
+        scopes = [(v,) for v in self.full_domain.unobserved(observed)]
         question = partial(engine.marginals, scopes, observed, seed)
         tables, _ = ask(self, question, observed)
         return {
-            self.domain.names[scope[0]]: form(scope, table)
+            self.full_domain.names[scope[0]]: form(scope, table)
             for scope, table in zip(scopes, tables)
         }
 
     def _sample(
         self, engine: Engine, size: int, evidence: LabelledEvidence, seed: Seed
     ) -> pd.DataFrame:
-        observed = self.domain.evidence(evidence)
+        observed = self.full_domain.evidence(evidence)
         question = partial(engine.draw, self._checked_size(size), observed, seed)
         rows, _ = ask(self, question, observed)
         return self.domain.frame(rows)
@@ -128,7 +130,7 @@ class Queryable(Labelled):
     def _checked_size(self, size: int) -> int:
         size = check_count("size", size)
         check_cells(
-            size * len(self.domain.names),
+            size * len(self.full_domain.names),
             f"A sample of {size:,} rows",
             "Draw it in parts.",
             MAX_SAMPLE_CELLS,
@@ -137,11 +139,14 @@ class Queryable(Labelled):
 
     def _asked_or_all(self, variables: Any, observed: Evidence) -> list[int]:
         if variables is None:
-            return self.domain.unobserved(observed)
-        return self.domain.variables(variables, observed)
+            return self.full_domain.unobserved(observed)
+        return self.full_domain.variables(variables, observed)
 
-    def _mode(self, states: Mapping[int, int], exact: bool) -> Mode:
-        mode = Mode(self.domain.decode(states))
+    def _mode(self, asked: Sequence[int], states: Evidence, exact: bool) -> Mode:
+        """`states` has each asked variable, or its source."""
+        if self.domain.derived:
+            states = self.domain.functions.completed(states)
+        mode = Mode(self.full_domain.decode({v: states[v] for v in asked}))
         mode.exact = exact
         return mode
 
@@ -164,7 +169,7 @@ def ask(
         source.diagnostics = error.diagnostics
         raise
     if isinstance(record, Record):
-        source.diagnostics = Diagnostics(source.domain, record, observed, asked)
+        source.diagnostics = Diagnostics(source.full_domain, record, observed, asked)
     return answer, record
 
 
@@ -178,7 +183,8 @@ def labelled_errors(source: Queryable, observed: Evidence) -> Iterator[None]:
         raise impossible(source.domain, observed, source.kb, source.potential) from None
     except ConvergenceError as error:
         if error.diagnostics is not None:
-            error.diagnostics = Diagnostics(source.domain, error.diagnostics, observed)
+            record = error.diagnostics
+            error.diagnostics = Diagnostics(source.full_domain, record, observed)
         raise
 
 
@@ -189,13 +195,22 @@ def impossible(
     potential: Potential | None = None,
 ) -> InfeasibleError:
     """An error that names the tables and the evidence that leave no state."""
+    describe_cell = domain.with_derived.describe_cell
+    at_odds = domain.functions.contradiction(observed)
+    if at_odds:
+        source = domain.names[domain.functions.source(at_odds[0])]
+        return InfeasibleError(
+            f"The evidence {describe_cell({v: observed[v] for v in at_odds})} is "
+            f"impossible: no state of {source!r} agrees with all of it. "
+            "Correct it, or correct derived."
+        )
     culprits, variables = _blame(domain, observed, kb, potential)
     if not variables:
         return InfeasibleError(
             f"The zeros of {culprits} leave no possible state. "
             "Correct them, or smooth the tables."
         )
-    cell = domain.describe_cell({v: observed[v] for v in variables})
+    cell = describe_cell({v: observed[v] for v in variables})
     return InfeasibleError(
         f"The evidence {cell} is impossible: the zeros of {culprits} rule it out. "
         "Give other evidence, or smooth the tables."
@@ -213,14 +228,32 @@ def _blame(
     The user's own tables are blamed if they can be, and else the model's factors.
     """
     if kb:
-        found = Zeros(kb.layout, kb.table_set.allowed()).blame(observed)
+        found = _blame_zeros(domain, observed, kb.layout, kb.table_set.allowed())
         if found:
             tables, variables = found
             return kb.describe(tables), variables
     if potential:
-        found = Zeros(potential.layout, potential.values > -np.inf).blame(observed)
+        allowed = potential.values > -np.inf
+        found = _blame_zeros(domain, observed, potential.layout, allowed)
         if found:
             tables, variables = found
             scopes = [domain.names_of(potential.layout.scopes[j]) for j in tables]
             return f"the model's factors on {quoted(scopes)}", variables
     return "the model", list(observed)
+
+
+def _blame_zeros(
+    domain: Domain, observed: Evidence, layout: Layout, allowed: np.ndarray
+) -> tuple[list[int], list[int]] | None:
+    """`Zeros.blame`, where evidence on a derived variable is one more table."""
+    functions = domain.functions
+    derived = [v for v in observed if v >= functions.ordinary]
+    states = {v: state for v, state in observed.items() if v < functions.ordinary}
+    extended = layout.extended([(functions.source(v),) for v in derived])
+    subsets = [functions.codes(v) == observed[v] for v in derived]
+    found = Zeros(extended, np.concatenate([allowed, *subsets])).blame(states)
+    if found is None:
+        return None
+    tables, variables = found
+    variables += [derived[j - len(layout)] for j in tables if j >= len(layout)]
+    return [j for j in tables if j < len(layout)], variables

@@ -1,6 +1,7 @@
 """The public Markov chain classes. They run chains even within exact reach."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from ..core.errors import InputError, check_choice, check_count
 from ..core.runtime import Seed
-from ..inference.engines import Engine, SampledEngine
+from ..inference.engines import Engine
 from ..inference.mcmc import Schedule, Scheme, Settings
 from ..knowledge.domain import Domain, Label
 from .model import Model, as_model
@@ -28,7 +29,7 @@ class _Chains(Queryable):
         self, model: Model, scheme: Scheme, n_jobs: int, show_progress: bool
     ) -> None:
         settings = Settings(n_jobs=n_jobs, show_progress=show_progress)
-        sampled = SampledEngine(model.potential, model.mixture, scheme, settings)
+        sampled = replace(model.engine.sampled, scheme=scheme, settings=settings)
         super().__init__(model.domain, Engine(None, sampled), model.kb)
 
 
@@ -101,7 +102,7 @@ class _Sampler(_Chains):
         """
         engine = self.engine.with_settings(chains=chains, burn_in=burn_in, thin=thin)
         asked, table = self._query(engine, variables, evidence, seed)
-        return self.domain.factor(asked, table)
+        return self.full_domain.factor(asked, table)
 
     def marginals(
         self,
@@ -128,7 +129,7 @@ class _Sampler(_Chains):
             A normalised `DiscreteFactor` for each variable.
         """
         engine = self.engine.with_settings(chains=chains, burn_in=burn_in, thin=thin)
-        return self._marginals(engine, evidence, seed, self.domain.factor)
+        return self._marginals(engine, evidence, seed, self.full_domain.factor)
 
 
 class GibbsSampler(_Sampler):
@@ -277,13 +278,13 @@ class SimulatedAnnealing(_Chains):
         dict
             A label for each variable. Its attribute `exact` is False.
         """
-        observed = self.domain.evidence(evidence)
+        observed = self.full_domain.evidence(evidence)
         asked = self._asked_or_all(variables, observed)
         engine = self.engine.with_settings(chains=self.restarts)
         question = partial(engine.mode, observed, seed, self.schedule, self.sweeps)
         best, _ = ask(self, question, observed)
-        states = best.tolist()
-        return self._mode({v: states[v] for v in asked}, exact=False)
+        states = {**dict(enumerate(best.tolist())), **observed}
+        return self._mode(asked, states, exact=False)
 
 
 def _is_random(scan: str) -> bool:

@@ -10,6 +10,7 @@ from ...core.layout import Scope, code_type
 from ...core.potential import Evidence
 from ...core.runtime import Seed, generator
 from ..mcmc import Record, Schedule
+from .derived import derived_marginals
 from .exact import ExactEngine
 from .sampled import AnnealingRecord, PartitionRecord, SampledEngine
 
@@ -23,6 +24,8 @@ class Engine:
     Each method returns the answer and the record of its run, which is None if the
     answer is exact. Impossible evidence raises `InfeasibleError`. A seed becomes a
     generator only once it is needed, as that takes longer than a small query.
+
+    Scopes and evidence may have derived variables. Rows and modes leave them out.
     """
 
     exact: ExactEngine | None
@@ -38,21 +41,27 @@ class Engine:
         self, scopes: Sequence[Scope], evidence: Evidence, seed: Seed
     ) -> tuple[list[Array], Record | None]:
         """The flat, normalised table of each scope."""
-        tables = self.exact.marginals(scopes, evidence) if self.exact else None
+        exact, sampled, evidence = self._given(evidence)
+        tables = None
+        if exact and sampled.derived:
+            tables = derived_marginals(exact, sampled.derived, scopes, evidence)
+        elif exact:
+            tables = exact.marginals(scopes, evidence)
         if tables is not None:
             return tables, None
-        return self.sampled.marginals(scopes, evidence, generator(seed))
+        return sampled.marginals(scopes, evidence, generator(seed))
 
     def draw(
         self, size: int, evidence: Evidence, seed: Seed
     ) -> tuple[Array, Record | None]:
         """Rows as [variable, row], observed variables too."""
+        exact, sampled, evidence = self._given(evidence)
         rng = generator(seed)
-        n_jobs = self.sampled.settings.n_jobs
-        rows = self.exact.draw(size, evidence, rng, n_jobs) if self.exact else None
+        n_jobs = sampled.settings.n_jobs
+        rows = exact.draw(size, evidence, rng, n_jobs) if exact else None
         record = None
         if rows is None:
-            rows, record = self.sampled.draw(size, evidence, rng)
+            rows, record = sampled.draw(size, evidence, rng)
         return self._with_evidence(rows, evidence), record
 
     def mode(
@@ -63,19 +72,35 @@ class Engine:
         sweeps: int | None = None,
     ) -> tuple[Array, AnnealingRecord | None]:
         """The most probable state. The entries of observed variables mean nothing."""
-        states = self.exact.mode(evidence) if self.exact else None
+        exact, sampled, evidence = self._given(evidence)
+        states = exact.mode(evidence) if exact else None
         if states is not None:
             return states, None
-        return self.sampled.mode(evidence, generator(seed), schedule, sweeps)
+        return sampled.mode(evidence, generator(seed), schedule, sweeps)
 
     def log_partition(
         self, evidence: Evidence, seed: Seed
     ) -> tuple[float, PartitionRecord | None]:
         """The log of the total weight of the states that agree with the evidence."""
-        value = self.exact.log_partition(evidence) if self.exact else None
+        exact, sampled, evidence = self._given(evidence)
+        value = exact.log_partition(evidence) if exact else None
         if value is not None:
             return value, None
-        return self.sampled.log_partition(evidence, generator(seed))
+        return sampled.log_partition(evidence, generator(seed))
+
+    def _given(
+        self, evidence: Evidence
+    ) -> tuple[ExactEngine | None, SampledEngine, Evidence]:
+        """Evidence on derived variables becomes zeros in their sources' own tables."""
+        exact = self.exact
+        sampled = self.sampled
+        if sampled.derived:
+            evidence, subsets = sampled.derived.resolved(evidence)
+            if subsets:
+                exact = exact.within(subsets) if exact else None
+                within = exact.potential if exact else sampled.potential.within(subsets)
+                sampled = replace(sampled, potential=within)
+        return exact, sampled, evidence
 
     def _with_evidence(self, rows: Array, evidence: Evidence) -> Array:
         """Put back the observed states, which a conditional potential forgets."""

@@ -1,6 +1,7 @@
 """Exact answers, from plans that are kept between questions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -35,17 +36,22 @@ class ExactEngine:
     ) -> None:
         self.potential = potential
         self.memory_limit = memory_limit
-        self._plans: dict[tuple, AnyPlan | None] = {}
-        self._trees: dict[Layout, exact.Plan | None] = {}
+        self._planner = _Planner(potential, memory_limit)
+
+    def within(self, subsets: Mapping[int, Array]) -> "ExactEngine":
+        """The engine of `Potential.within`, which shares this one's plans."""
+        engine = copy(self)
+        engine.potential = self.potential.within(subsets)
+        return engine
 
     def adopt(self, layout: Layout, tree: exact.Plan | None) -> None:
         """Take over what `exact.plan` gave for a layout, within the usual limits."""
-        self._trees[layout] = tree
+        self._planner.trees[layout] = tree
 
     @property
     def plan(self) -> AnyPlan | None:
         """The plan for questions without evidence."""
-        return self._plan(self.potential, (), ())
+        return self._planner.plan(self.potential, (), ())
 
     def run(
         self, evidence: Evidence, maximise: bool = False, scopes: Sequence[Scope] = ()
@@ -55,16 +61,16 @@ class ExactEngine:
         known = whole.layout.place
         extra = tuple(dict.fromkeys([scope for scope in scopes if scope not in known]))
         plan: AnyPlan | None
-        if evidence and not self._quick_plan:
+        if evidence and not self._planner.quick_plan:
             # Evidence makes a model smaller, but only a new plan gains from that.
             given = whole.given(evidence)
-            plan = self._plan(given, tuple(evidence), extra)
+            plan = self._planner.plan(given, tuple(evidence), extra)
             if isinstance(plan, exact.Plan):
                 return exact.run(plan, given.values, maximise, given.constant)
         elif evidence and not extra:
-            plan = self._quick_plan
+            plan = self._planner.quick_plan
         else:
-            plan = self._plan(whole, (), extra)
+            plan = self._planner.plan(whole, (), extra)
         if plan is None:
             return None
         return exact.run(plan, whole.masked(evidence), maximise, whole.constant)
@@ -85,7 +91,7 @@ class ExactEngine:
 
         It is None if a new plan would pay, and also if the evidence is impossible.
         """
-        done = self.run(evidence) if self._quick_plan else None
+        done = self.run(evidence) if self._planner.quick_plan else None
         if done is None or done.log_partition == -np.inf:
             return None
         layout = done.layout
@@ -149,8 +155,18 @@ class ExactEngine:
         constant = self.log_partition({}) or 0.0
         return Potential.from_tables(layout.cards, tables, constant)
 
+
+class _Planner:
+    """The plans for a potential. They also serve one that has further zeros."""
+
+    def __init__(self, potential: Potential, memory_limit: float) -> None:
+        self.potential = potential
+        self.memory_limit = memory_limit
+        self.trees: dict[Layout, exact.Plan | None] = {}
+        self._plans: dict[tuple, AnyPlan | None] = {}
+
     @cached_property
-    def _quick_plan(self) -> exact.Plan | None:
+    def quick_plan(self) -> exact.Plan | None:
         """A plan for the whole model, if a pass costs less than planning would."""
         layout = self.potential.layout
         planning = PLANNING_PER_TABLE * len(layout)
@@ -168,7 +184,7 @@ class ExactEngine:
             self.potential.layout, possible, rival, self.memory_limit
         )
 
-    def _plan(
+    def plan(
         self, given: Potential, observed: Scope, extra: tuple[Scope, ...]
     ) -> AnyPlan | None:
         """`_new_plan`, remembered. Earlier calls never change which plan it is."""
@@ -183,8 +199,8 @@ class ExactEngine:
     def _new_plan(self, given: Potential, extra: tuple[Scope, ...]) -> AnyPlan | None:
         """A junction tree of `given`, or an enumeration of the whole potential."""
         layout = given.layout.extended(extra)
-        if layout in self._trees:
-            tree = self._trees[layout]
+        if layout in self.trees:
+            tree = self.trees[layout]
         else:
             tree = exact.plan(layout, exact.AFFORDABLE_SECONDS, self.memory_limit)
         found = self._enumeration(tree) if tree else self._unrivalled_enumeration

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.derived import Derived
 from ...core.layout import Scope
 from ...core.potential import Evidence, Potential
 from ..mcmc import (
@@ -51,6 +52,8 @@ class SampledEngine:
     """An approximation of the potential, from which jumps are proposed."""
     scheme: Scheme = field(default_factory=Scheme)
     settings: Settings = field(default_factory=Settings)
+    derived: Derived | None = None
+    """Further variables, which the chains count as they do their own."""
 
     def marginals(
         self, scopes: Sequence[Scope], evidence: Evidence, rng: np.random.Generator
@@ -95,7 +98,8 @@ class SampledEngine:
         self, evidence: Evidence, rng: np.random.Generator, settings: Settings
     ) -> Run:
         given = self.potential.given(evidence)
-        return Run(given, rng, settings, self.scheme, self._mixture(evidence))
+        derived = self.derived.given(evidence) if self.derived else None
+        return Run(given, rng, settings, self.scheme, self._mixture(evidence), derived)
 
     def _mixture(self, evidence: Evidence) -> Mixture | None:
         if self.mixture and evidence:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core.derived import Derived
 from ...core.errors import check_cells
 from ...core.layout import Layout, Scope
 from ...core.runtime import bare_kernel
@@ -114,14 +115,21 @@ class Record:
     sweeps: int
     mixed: bool  # whether the run itself has shown that the chains agree
     counted: Summary | None = None  # if more was counted than `draws` keeps
+    derived: Derived | None = None
+
+    @cached_property
+    def all_draws(self) -> Array:
+        """`draws`, with the derived variables too."""
+        return self.derived.appended(self.draws, axis=1) if self.derived else self.draws
 
     @cached_property
     def summary(self) -> Summary:
-        """Its first tables are the single variables."""
+        """Its first tables are the single variables, and then the derived ones."""
         if self.counted is not None:
             return self.counted
-        counts = Counts(self.singles, self.draws.shape[2], len(self.draws))
-        counts.add(self.draws)
+        singles = self.derived.singles() if self.derived else self.singles
+        counts = Counts(singles, self.draws.shape[2], len(self.draws))
+        counts.add(self.all_draws)
         return Summary(counts)
 
     def estimates(self, scopes: Sequence[Scope], statistic: Array) -> list[Array]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...core.derived import Derived
 from ...core.errors import ConvergenceError, TooLargeError, check_cells, option
 from ...core.layout import Layout, Scope
 from ...core.potential import Potential
@@ -85,11 +86,14 @@ class Run:
         settings: Settings,
         scheme: Scheme,
         mixture: Mixture | None = None,
+        derived: Derived | None = None,
     ) -> None:
         self._potential = potential
         self._settings = settings
         self._scheme = scheme
         self._singles = potential.layout.singles()
+        self._derived = derived or Derived(potential.cards)
+        self._counted = derived.singles() if derived else self._singles
         self._mixture = mixture
         self._mixture_with_traps = mixture
         cells = self._singles.size * int(settings.chains or 0)
@@ -143,7 +147,7 @@ class Run:
     ) -> Record:
         """Run until the scopes' marginals have that error and that many draws."""
         joints = dict.fromkeys(scope for scope in scopes if len(scope) > 1)
-        watched = self._singles.extended(joints)
+        watched = self._counted.extended(joints)
         is_asked = np.zeros(len(watched), bool)
         is_asked[[watched.place[scope] for scope in scopes]] = True
         asked_cells = watched.per_cell(is_asked)
@@ -331,17 +335,17 @@ class Run:
 
     def _watch(self, draws: int, thin: int) -> Summary:
         """Run, count the single variables, and note their correlation time."""
-        counts = Counts(self._singles, self._chains.count, draws)
+        counts = Counts(self._counted, self._chains.count, draws)
         summary = self._count(counts, draws, thin)
         self._correlation_time = max(1, thin * summary.correlation_time)
         return summary
 
     def _count(self, counts: Counts, draws: int, thin: int) -> Summary:
-        at_once = max(1, _STATES_AT_ONCE // (len(self._singles) * self._chains.count))
+        at_once = max(1, _STATES_AT_ONCE // (len(self._counted) * self._chains.count))
         sizes = [min(at_once, draws - first) for first in range(0, draws, at_once)]
         for size in reversed(sizes):  # the short part goes first, as the last is kept
             drawn = self._advance(size * thin, thin)
-            counts.add(drawn)
+            counts.add(self._derived.appended(drawn, axis=1))
         self._keep(drawn, thin, Summary(counts))
         return self.record.summary
 
@@ -364,6 +368,7 @@ class Run:
             sweeps=self._sweeps,
             mixed=self._is_warm and self._is_automatic and summary is None,
             counted=summary,
+            derived=self._derived,
         )
 
     def _may_be_constant(self) -> Array:
