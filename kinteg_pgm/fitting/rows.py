@@ -22,6 +22,7 @@ class _Ends(NamedTuple):
     rows: Array
     shares: Array
     sides: Array
+    twins: Array
 
 
 class Rows:
@@ -54,6 +55,11 @@ class Rows:
 
     def fitted(self, marginals: Array) -> Array:
         return self.measurements.fitted(marginals[self.places])
+
+    def rarest_hard_condition(self, marginals: Array) -> float:
+        """Its probability, or 1 if there is none."""
+        groups = self.measurements.groups[self.measurements.hard & self._conditional]
+        return float((self._groups @ marginals)[groups].min(initial=1))
 
     def pinned(self, cells: Loss, shares: Array | None = None) -> Loss:
         """Hard targets: as stated or, where soft, at some fitted shares."""
@@ -119,8 +125,9 @@ class Rows:
         owners = self.measurements.groups[ends.rows]
         slacks = np.where(ends.sides != 0, widths[ends.rows] / 2, 1)
         sums = self._sums[ends.rows]
+        twins = ends.twins[:, np.equal(*ratios[ends.twins])]
         return Statistics(
-            sums, self._groups, owners, ratios, ends.sides, np.log(slacks)
+            sums, self._groups, owners, ratios, ends.sides, np.log(slacks), twins
         )
 
 
@@ -129,8 +136,10 @@ def _ends(lows: Array, highs: Array, live: Array, keep_empty: bool = False) -> _
     points = np.flatnonzero(live & ~is_range & ((highs > 0) | keep_empty))
     lower = np.flatnonzero(live & is_range & (lows > 0))
     upper = np.flatnonzero(live & is_range & (highs < 1))
+    _, first, second = np.intersect1d(lower, upper, True, return_indices=True)
     return _Ends(
         np.concatenate([points, lower, upper]),
         np.concatenate([lows[points], lows[lower], highs[upper]]),
         np.repeat([0.0, -1.0, 1.0], [len(points), len(lower), len(upper)]),
+        len(points) + np.stack([first, len(lower) + second]),
     )

@@ -88,6 +88,10 @@ class Solver:
         if self._method.fast_path:
             fit = self._fast_path(problem)
             if fit and (fit.converged or not self._budget.left):
+                # Conditionals that contradict each other all hold of an empty group.
+                rows = problem.rows
+                if rows and rows.rarest_hard_condition(fit.marginals) <= self._tol:
+                    check_feasible()
                 return fit
         check_feasible()
         stated = problem.as_stated()

@@ -37,6 +37,8 @@ class Statistics:
     sides: Array
     log_slacks: Array
     """Where the row's multiplier is 0."""
+    twins: Array
+    """[lower or upper, range]: the bounds that differ only in their slack."""
     sharpness: float = 1.0
     """The entropy of the slacks counts one over this."""
 

@@ -169,7 +169,8 @@ def _fit(
     if solver != "stochastic":
         tree = exact.plan(family.layout, exact.AFFORDABLE_SECONDS, memory_limit)
         oracle = _oracle(problem, tree, solver, memory_limit)
-    restrict_to_possible(problem, kb, prior, relax, (oracle and oracle.plan, tree))
+    plan = oracle.plan if oracle else None
+    restrict_to_possible(problem, kb, prior, relax, (plan, tree))
     if prior and problem.has_conditionals:
         engine = Model(kb.domain, prior, **options).engine
         tables, _ = engine.marginals(problem.rest_layout.scopes, {}, seed)

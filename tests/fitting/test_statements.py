@@ -93,3 +93,11 @@ def test_a_large_table_of_a_part_leaves_that_part_alone():
     expected = jobs.div(jobs.sum(axis=1), axis=0).mul(ages["adult"], axis=0)
     people = found[["yes", "no"]] * ages.to_numpy().sum()
     assert people.to_numpy() == pytest.approx(expected.to_numpy(), abs=0.01)
+
+
+@pytest.mark.parametrize("solver", ["auto", "stochastic"])
+def test_hard_conditionals_that_differ_do_not_hold_by_emptying_their_condition(solver):
+    said = [kp.Probability({"a": 1}, {"b": 1}, equals=p) for p in (0.3, 0.5)]
+    kb = kp.KnowledgeBase(said, state_names={"a": [0, 1], "b": [0, 1]})
+    with pytest.raises(kp.InfeasibleError, match="cannot hold together"):
+        kp.min_relative_entropy(kb, solver=solver, seed=0)

@@ -13,6 +13,7 @@ from ..oracles import ExactOracle, LogLinear
 from ..statistics import Statistics
 from .cliques import CliqueHessian
 from .dense import dense_hessians
+from .ranges import MergedEnds
 
 Array = np.ndarray
 
@@ -72,7 +73,7 @@ class Preconditioner:
     @cached_property
     def hessian(self) -> Hessian | None:
         """The way that gives most for its price."""
-        ways = hessians(self._oracle, self._loss)
+        ways = hessians(self._oracle, self._ends.loss)
         chosen = [
             ways[name] for name in ways if self._ways is None or name in self._ways
         ]
@@ -107,7 +108,8 @@ class Preconditioner:
         self._age = 0
         self.measurements += 1
         if self.hessian:
-            self._inverse = self.hessian.inverse(theta, marginals, extra)
+            factorise = partial(self.hessian.inverse, theta, marginals)
+            self._inverse = self._ends.inverse(factorise, extra)
         else:
             # A gauge cannot touch a cell that does not move, but for that cell's mass.
             self._give = np.where(self._moving, extra, marginals)
@@ -133,6 +135,10 @@ class Preconditioner:
         flat = gauge(gradient)
         rest = whiten(gradient - self._give * flat)
         return (flat + rest - gauge(self._give * rest)) * self._moving
+
+    @cached_property
+    def _ends(self) -> MergedEnds:
+        return MergedEnds(self._loss)
 
     @cached_property
     def _equations(self) -> Consistency:
