@@ -170,7 +170,8 @@ def _interior_point(equations: Consistency, program: _Program) -> _Optimum | Non
             return None
         price_step = gauge - drift + bends * step + _DAMPING * shares
         length = _TO_BOUNDARY / max(-shares.min(), _TO_BOUNDARY)
-        price_length = _TO_BOUNDARY / max(-(price_step / prices).min(), _TO_BOUNDARY)
+        falls = -price_step / np.maximum(prices, 1e-290)
+        price_length = _TO_BOUNDARY / max(falls.max(), _TO_BOUNDARY)
         if bends.any():  # a price then depends on its unknown
             length = price_length = min(length, price_length)
         values = values + length * step

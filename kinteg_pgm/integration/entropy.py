@@ -206,7 +206,7 @@ def _fit(
         raise ConvergenceError(
             f"The fit did not reach the tolerance {tol:g} in {budget.taken:,} steps, "
             f"and is up to {report.max_error:.2g} from the tables. "
-            + _advice(solver, fit),
+            + _advice(solver, problem, fit),
             model,
         )
     return model
@@ -280,7 +280,7 @@ def _blas_jobs(oracle: ExactOracle, n_jobs: int) -> int:
     return n_jobs if is_large or is_tiny else 1
 
 
-def _advice(solver: str, fit: Fit) -> str:
+def _advice(solver: str, problem: Problem, fit: Fit) -> str:
     if solver in ("scaling", "newton"):
         lbfgs = option("solver", "lbfgs")
         return f"Tables that conflict, or that force zeros, need {lbfgs}."
@@ -289,5 +289,11 @@ def _advice(solver: str, fit: Fit) -> str:
             "The model has modes that chains do not move between, as when many "
             "variables follow a few strong classes. Fit each class apart, smooth the "
             "tables heavily, or use fewer variables."
+        )
+    if problem.rows and not problem.rows.is_convex:
+        return (
+            "Conditionals that conflict can gain without end by making a condition "
+            "rarer. Add a table of the conditions. To adjust a network, give it as "
+            f"the {option('prior')}, and not as its CPDs."
         )
     return f"Smooth the tables, or raise {option('tol')} or max_iter."
