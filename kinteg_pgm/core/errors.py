@@ -61,6 +61,20 @@ def option(name: str, value: str | None = None) -> str:
     return name if value is None else f'{name}="{value}"'
 
 
+def keyword(name: str, value: object = None) -> str:
+    """An option of a statement, which the command takes as a key of a TOML file."""
+    if _on_command_line.is_set():
+        return f"the TOML key {name}" + ("" if value is None else f" = {value!r}")
+    return f"{name}=" + ("" if value is None else repr(value))
+
+
+def table_keyword(name: str, value: object = None) -> str:
+    """The same, for a user who may not have met `Table` yet."""
+    if _on_command_line.is_set():
+        return keyword(name, value)
+    return f"Table(..., {keyword(name, value)})"
+
+
 @contextmanager
 def command_line() -> Iterator[None]:
     """Within this, messages spell options as flags, on every thread."""

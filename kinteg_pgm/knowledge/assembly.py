@@ -1,8 +1,8 @@
 """A user's tables, statements and knowledge bases, as one table set."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +12,18 @@ import pandas as pd
 from ..core.errors import InputError, quoted
 from ..core.runtime import building
 from .domain import Domain, Label
-from .sources import as_table, common_domain, is_conditional_cpd, named_sources
+from .sources import (
+    as_table,
+    checked_states,
+    common_domain,
+    is_conditional_cpd,
+    named_sources,
+)
 from .statements import Statement, Table
 from .statements.checks import checked, default_name
 from .statements.measuring import Measured, measured
-from .statements.states import Entry, checked_derived, domain_of, with_otherwise_settled
+from .statements.parts import with_otherwise_settled
+from .statements.states import Derivations, Entry, checked_derived, domain_of
 from .table import LabelledArray
 from .table_set import TableSet
 from .weights import Weights
@@ -31,24 +38,17 @@ def assemble(
     """Check everything, and match it by label."""
     given = named_sources([sources] if _is_one(sources) else sources)
     inner = [source.table_set for _, source in given if _is_base(source)]
-    names, checked_entries = _entries(given)
-    entries = dict(zip(names, checked_entries))
-    for table_set in inner:
-        if table_set.declared:
-            state_names = {**table_set.declared, **(state_names or {})}
-        if table_set.domain.derived:
-            derived = {**derived_series(table_set.domain), **(derived or {})}
+    entries = dict(zip(*_entries(given)))
+    declared = _with_inner_states(checked_states(state_names), inner)
+    derivations = _with_inner_derived(derived, inner)
     if weights is None and any(table_set.weighted for table_set in inner):
-        weights = _inherited_weights(given, names)
-    if derived or not all(
-        isinstance(entry, LabelledArray) for entry in checked_entries
-    ):
-        derivations = checked_derived(derived)
+        weights = _inherited_weights(given, list(entries))
+    tables = [entry for entry in entries.values() if isinstance(entry, LabelledArray)]
+    if derivations or len(tables) < len(entries):
         entries = with_otherwise_settled(entries, derivations)
-        domain = domain_of(entries, state_names, derivations)
+        domain = domain_of(entries, declared, derivations)
     else:
-        domain = common_domain(checked_entries, state_names)  # type: ignore[arg-type]
-    declared = {name: tuple(states) for name, states in (state_names or {}).items()}
+        domain = common_domain(tables, declared)
     table_set = from_entries(domain, entries, weights, declared)
     return replace(table_set, incomplete=_incomplete(given)) if inner else table_set
 
@@ -116,6 +116,40 @@ def derived_series(domain: Domain) -> dict[Label, pd.Series]:
     }
 
 
+def _with_inner_states(
+    own: Mapping[Label, Iterable[Label]], inner: list[TableSet]
+) -> dict[Label, tuple[Label, ...]]:
+    """The user's `state_names`, and those of the knowledge bases among the tables."""
+    declared = {name: tuple(states) for name, states in own.items()}
+    for table_set in inner:
+        for name, states in table_set.declared.items():
+            first = declared.setdefault(name, tuple(states))
+            if name not in own and set(first) != set(states):
+                raise InputError(
+                    f"Two knowledge bases declare different states for {name!r}: "
+                    f"{quoted(first)} and {quoted(states)}. List all in state_names "
+                    "or, if they are other bands, give each banding a name of its own."
+                )
+    return declared
+
+
+def _with_inner_derived(derived: Any, inner: list[TableSet]) -> Derivations:
+    """The user's `derived`, and those of the knowledge bases among the tables."""
+    if derived is None and not inner:
+        return {}
+    own = checked_derived(derived)
+    pieces = defaultdict(list)
+    for table_set in inner:
+        for name, series in derived_series(table_set.domain).items():
+            if name not in own:
+                pieces[name].append(series)
+    if not pieces:
+        return own
+    # Pieces that disagree then fail the usual checks.
+    inherited = {name: pd.concat(series) for name, series in pieces.items()}
+    return checked_derived({**inherited, **(derived or {})})
+
+
 def _is_base(source: Any) -> bool:
     return hasattr(source, "table_set")
 
@@ -174,8 +208,9 @@ def _renamed(entry: Entry, name: Label) -> Entry:
 def _inherited_weights(given: list[tuple[Label, Any]], names: list[Label]) -> Weights:
     if not all(_is_base(source) for _, source in given):
         raise InputError(
-            "A knowledge base among the tables has weights of its own, so it is unclear "
-            f"how much the others should count. Pass weights for all of {quoted(names)}."
+            "A knowledge base among the tables has weights of its own, so it is "
+            "unclear how much the others should count. Pass weights for all of "
+            f"{quoted(names)}."
         )
     return np.concatenate([source.weights for _, source in given])
 
@@ -188,12 +223,11 @@ def _simplest(entry: Entry, domain: Domain) -> Entry:
     has_derived = bool(domain.derived) and any(
         v in domain.derived for v in table.variables
     )
-    if isinstance(entry, Table):
-        options = (entry.given, entry.where, entry.rounded, entry.noise, entry.exact)
-        return (
-            entry if has_derived or any(options) or entry.total is not None else table
-        )
-    return Table(table, given=(), where={}, otherwise={}) if has_derived else table
+    if not isinstance(entry, Table):
+        return Table(table, given=(), where={}, otherwise={}) if has_derived else table
+    options = (entry.given, entry.where, entry.rounded, entry.noise, entry.exact)
+    is_plain = not (has_derived or any(options)) and entry.total is None
+    return table if is_plain else entry
 
 
 def _with_common_total(entries: Mapping[Label, Entry]) -> Mapping[Label, Entry]:

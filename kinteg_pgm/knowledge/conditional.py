@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..core.errors import InputError, quoted
+from ..core.errors import InputError, quoted, table_keyword
 from .table import LabelledArray
 
 _WHOLES = (1, 100)  # what the rows sum to, as probabilities and as percentages
@@ -31,8 +31,8 @@ def check_joint(table: LabelledArray) -> None:
                 given = [v for a, v in enumerate(table.variables) if a not in axes]
                 raise InputError(
                     f"{table} looks conditional: summed over {over} it always gives "
-                    f"{whole}. State it as Table(..., given={given!r}). If these are "
-                    "joint counts, state it as Table(...) alone."
+                    f"{whole}. State it with {table_keyword('given', given)}. If these "
+                    f"are joint counts, say so with {table_keyword('given', [])}."
                 )
 
 

@@ -1,14 +1,22 @@
 """Checked tables, from whatever form a user holds them in."""
 
 import math
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..core.errors import InputError, check_cells, option, quoted
+from ..core.errors import (
+    InputError,
+    check_cells,
+    keyword,
+    option,
+    quoted,
+    table_keyword,
+)
+from .bands import Listing, check_bands
 from .conditional import check_joint
 from .domain import MOST_CHOICES, Domain, Label, factorize
 from .table import LabelledArray
@@ -57,7 +65,7 @@ def as_table(source: Any, name: Label = None, joint: bool = False) -> LabelledAr
 
 
 def as_stated_table(source: Any, name: Label, unlisted: float = 0.0) -> LabelledArray:
-    """A copy of a table just as it stands, with any numbers. Only its axes are checked."""
+    """A copy of a table as it stands, with any numbers. Only its axes are checked."""
     table = _labelled(source, name, unlisted)
     _check_axes(table)
     return table._replace(values=table.values.copy())
@@ -80,32 +88,48 @@ def common_domain(
 ) -> Domain:
     """The variables of all the tables, which must agree on any undeclared states."""
     declared = checked_states(state_names)
-    states = common_states(tables, declared)
-    unknown = [name for name in declared if name not in states]
-    if unknown:
-        raise InputError(
-            f"{option('state_names')} has {quoted(unknown)}, but the tables' "
-            f"variables are {quoted(states, MOST_CHOICES)}."
-        )
+    axes = (
+        (table.name, variable, states)
+        for table in tables
+        for variable, states in zip(table.variables, table.states)
+    )
+    states = common_states(axes, declared)
+    check_declared_exist(declared, states)
     return Domain(states)
 
 
 def common_states(
-    tables: Sequence[LabelledArray], declared: Mapping[Label, Collection[Label]]
+    axes: Iterable[tuple[Label, Label, tuple[Label, ...]]],
+    declared: Mapping[Label, Collection[Label]],
 ) -> dict[Label, tuple[Label, ...]]:
-    """The states of each of the tables' variables."""
-    first_table: dict[Label, LabelledArray] = {}
+    """Each variable's states, from (table, variable, states) for every axis."""
+    first_table: dict[Label, Label] = {}
     states_of: dict[Label, tuple[Label, ...]] = {}
-    for table in tables:
-        for name, states in zip(table.variables, table.states):
-            if name not in states_of:
-                first_table[name] = table
-                states_of[name] = tuple(declared.get(name, states))
-            if name in declared:
-                _check_declared(table, name, states, declared[name])
-            elif states != states_of[name]:
-                _check_same(name, first_table[name], states_of[name], table, states)
+    incomplete: dict[Label, list[Listing]] = defaultdict(list)
+    for table, name, states in axes:
+        if name not in states_of:
+            first_table[name] = table
+            states_of[name] = tuple(declared.get(name, states))
+        if name in declared:
+            _check_declared(table, name, states, declared[name])
+            if len(states) < len(declared[name]):
+                incomplete[name].append((table, states))
+        elif states != states_of[name]:
+            _check_same(name, (first_table[name], states_of[name]), (table, states))
+    for name, listings in incomplete.items():
+        check_bands(name, listings)
     return states_of
+
+
+def check_declared_exist(
+    declared: Iterable[Label], variables: Collection[Label]
+) -> None:
+    unknown = [name for name in declared if name not in variables]
+    if unknown:
+        raise InputError(
+            f"{option('state_names')} has {quoted(unknown)}, but the tables' "
+            f"variables are {quoted(variables, MOST_CHOICES)}."
+        )
 
 
 def checked_states(declared: Any) -> dict[Label, dict[Label, None]]:
@@ -270,9 +294,9 @@ def _check_values(table: LabelledArray) -> None:
         index = tuple(np.argwhere(~valid)[0])
         remedy = "Every cell must be a finite number of at least 0."
         if np.isnan(values[index]):
-            remedy += " For a suppressed count, use Table(..., total=)."
+            remedy += f" For a suppressed count, give {table_keyword('total')}."
         elif -np.inf < values[index] < 0:
-            remedy += " For counts with noise on them, use Table(..., noise=)."
+            remedy += f" For counts with noise on them, give {table_keyword('noise')}."
         raise InputError(
             f"{table} has {values[index]} in the cell {table.cell(index)}. {remedy}"
         )
@@ -284,7 +308,7 @@ def _check_values(table: LabelledArray) -> None:
 
 
 def _check_declared(
-    table: LabelledArray,
+    table: Label,
     name: Label,
     states: Sequence[Label],
     declared: Collection[Label],
@@ -292,27 +316,25 @@ def _check_declared(
     extra = [state for state in states if state not in declared]
     if extra:
         raise InputError(
-            f"{table} has {quoted(extra)} for {name!r}, which {option('state_names')} "
-            f"lacks ({quoted(declared)}). Add it there, or correct the table."
+            f"Table {table!r} has {quoted(extra)} for {name!r}, which "
+            f"{option('state_names')} lacks ({quoted(declared)}). Add it there, or "
+            "correct the table. If it is a band or group of those states, give the "
+            f"variable a name of its own and list that in {keyword('derived')}."
         )
 
 
-def _check_same(
-    name: Label,
-    first: LabelledArray,
-    first_states: Sequence[Label],
-    second: LabelledArray,
-    second_states: Sequence[Label],
-) -> None:
+def _check_same(name: Label, first: Listing, second: Listing) -> None:
     """Two tables must list the same states of a variable, in any order."""
-    unshared = set(first_states) ^ set(second_states)
-    if unshared:
-        in_order = [s for s in (*first_states, *second_states) if s in unshared]
-        raise InputError(
-            f"Tables {first.name!r} and {second.name!r} list different states for "
-            f"{name!r}: only one has {quoted(in_order)}. If they group it in other "
-            "bands, give each banding a name of its own and list that in derived. If "
-            "one counts only a part of the population, use Table(..., where=). "
-            "Otherwise correct the labels, or declare all states in "
-            f"{option('state_names')}, so that an absent state counts zero."
-        )
+    unshared = set(first[1]) ^ set(second[1])
+    if not unshared:
+        return
+    check_bands(name, [first, second])
+    in_order = [state for state in (*first[1], *second[1]) if state in unshared]
+    raise InputError(
+        f"Tables {first[0]!r} and {second[0]!r} list different states for {name!r}: "
+        f"only one has {quoted(in_order)}. If they group it in other bands, give each "
+        f"banding a name of its own and list that in {keyword('derived')}. If one "
+        f"counts only a part of the population, give {table_keyword('where')}. "
+        "Otherwise correct the labels or, only if no two states overlap, declare all "
+        f"states in {option('state_names')}, so that an absent state counts zero."
+    )

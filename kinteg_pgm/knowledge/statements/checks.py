@@ -5,7 +5,7 @@ has a tuple of labels for each variable.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set, ValuesView
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -13,17 +13,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...core.errors import InputError, quoted
-from ..domain import Label
+from ...core.errors import InputError, keyword, quoted
+from ..domain import Label, sort_key
 from ..sources import as_stated_table, is_conditional_cpd
 from ..table import LabelledArray
 from .kinds import Mean, Probability, Statement, Table
 
-_COLLECTIONS = (list, set, frozenset, range, np.ndarray, pd.Index, pd.Series)
+_COLLECTIONS = (
+    list,
+    Set,
+    ValuesView,
+    range,
+    np.ndarray,
+    pd.Index,
+    pd.Series,
+    pd.api.extensions.ExtensionArray,
+)
+_TABLES = (pd.Series, pd.DataFrame, LabelledArray)
 
 
 class Labels(tuple):
     """Several labels, as opposed to one label that is a tuple."""
+
+
+class Everywhere(dict):
+    """An `otherwise` of one label, for whichever variables turn out to need it."""
 
 
 def checked(statement: Statement, name: Label) -> Statement:
@@ -45,9 +59,8 @@ def default_name(statement: Statement) -> str:
         return _with_conditions(" x ".join(map(str, own)), conditions)
     conditions = _in_words(statement.given)
     if isinstance(statement, Probability):
-        return (
-            f"P({_with_conditions(', '.join(_in_words(statement.event)), conditions)})"
-        )
+        event = ", ".join(_in_words(statement.event))
+        return f"P({_with_conditions(event, conditions)})"
     by = getattr(statement.equals, "variables", ())
     return _with_conditions(
         f"mean of {statement.variable}", [*map(str, by), *conditions]
@@ -76,40 +89,68 @@ def checked_event(event: Any, what: str) -> dict[Label, tuple[Label, ...]]:
         )
     found = {}
     for name, labels in event.items():
-        if isinstance(labels, _COLLECTIONS):
-            labels = Labels(labels.tolist() if hasattr(labels, "tolist") else labels)
-        elif not isinstance(labels, tuple):
-            labels = Labels([labels])
-        if not labels:
+        found[name] = _labels(labels)
+        if not found[name]:
             raise InputError(f"{what} lists no label for {name!r}; give at least one.")
-        found[name] = labels
+        _check_label(found[name], f"{what} has {labels!r} for {name!r}")
     return found
+
+
+def _labels(labels: Any) -> tuple[Label, ...]:
+    if isinstance(labels, Set):  # whose own order follows the hash seed
+        return Labels(sorted(labels, key=sort_key))
+    if isinstance(labels, _COLLECTIONS):
+        return Labels(labels.tolist() if hasattr(labels, "tolist") else labels)
+    return labels if isinstance(labels, tuple) else Labels([labels])
+
+
+def _check_label(label: Any, problem: str) -> None:
+    try:
+        hash(label)
+    except TypeError:
+        raise InputError(
+            f"{problem}, which is no label. Give text or a number."
+        ) from None
 
 
 def _checked_table(table: Table, name: Label) -> Table:
     values = as_stated_table(table.values, name)
     given = _given(table, values)
     where = checked_event(table.where, f"{values}: where")
-    for option in ("rounded", "noise"):
-        _check_positive(getattr(table, option), option, str(values))
-    if table.noise and (table.exact or table.rounded):
-        other = "exact" if table.exact else "rounded"
-        raise InputError(f"{values} has both noise and {other}. Leave one out.")
-    total = table.total
-    if isinstance(total, pd.Series | pd.DataFrame | LabelledArray):
-        total = as_stated_table(total, f"total of {values.name}")
-        if set(total.variables) != set(given):
-            raise InputError(
-                f"{values} has totals by [{quoted(total.variables)}], and is given "
-                f"[{quoted(given)}]. Index the totals by the given variables."
-            )
-    else:
-        _check_positive(total, "total", str(values))
+    _check_precision(table, str(values))
+    total = _total(table, values, given)
     _check_counts(table, values)
     otherwise = _otherwise(table, values, given, where)
     return replace(
         table, values=values, given=given, where=where, otherwise=otherwise, total=total
     )
+
+
+def _check_precision(table: Table, what: str) -> None:
+    _check_positive(table.rounded, "rounded", what)
+    _check_positive(table.noise, "noise", what)
+    if not isinstance(table.exact, bool | np.bool_):
+        raise InputError(f"{what} has exact={table.exact!r}; give True or False.")
+    if table.noise and (table.exact or table.rounded):
+        other = "exact" if table.exact else "rounded"
+        raise InputError(f"{what} has both noise and {other}. Leave one out.")
+
+
+def _total(table: Table, values: LabelledArray, given: tuple) -> Any:
+    """None, a number, or a table by the given variables with NaN where it has none."""
+    if not isinstance(table.total, _TABLES):
+        remedy = ", or a Series by the given variables" if given else ""
+        _check_positive(table.total, "total", str(values), remedy)
+        return table.total
+    total = as_stated_table(table.total, f"total of {values.name}", unlisted=np.nan)
+    if set(total.variables) != set(given):
+        raise InputError(
+            f"{values} has totals by [{quoted(total.variables)}], and is given "
+            f"[{quoted(given)}]. Index the totals by the given variables."
+        )
+    bad = (total.values < 0) | np.isinf(total.values)
+    _check_cells(total, bad, "Give finite totals of at least 0.")
+    return total
 
 
 def _given(table: Table, values: LabelledArray) -> tuple[Label, ...]:
@@ -119,7 +160,7 @@ def _given(table: Table, values: LabelledArray) -> tuple[Label, ...]:
     if isinstance(given, Mapping):
         raise InputError(
             f"{values} has given={given!r}. given takes variables; for a part of the "
-            "population, use where=."
+            f"population, use {keyword('where')}."
         )
     several = isinstance(given, (tuple, *_COLLECTIONS))
     if not several or (isinstance(given, tuple) and given in values.variables):
@@ -136,52 +177,49 @@ def _given(table: Table, values: LabelledArray) -> tuple[Label, ...]:
 def _check_counts(table: Table, values: LabelledArray) -> None:
     numbers = values.values
     unknown = np.isnan(numbers)
-    bad = np.isinf(numbers)
-    remedy = "Every cell must be finite."
-    if not table.noise and (numbers < 0).any():
-        bad = numbers < 0
-        remedy = "If the counts have noise on them, give its size as noise=."
-    elif not table.noise and table.total is None and unknown.any():
-        bad = unknown
-        remedy = "If that count is suppressed, give the sum of all cells as total=."
-    if bad.any():
-        index = tuple(np.argwhere(bad)[0])
-        raise InputError(
-            f"{values} has {numbers[index]} in the cell {values.cell(index)}. {remedy}"
-        )
-    if unknown.all() or (table.total is None and not np.nansum(np.abs(numbers))):
+    _check_cells(values, np.isinf(numbers), "Every cell must be finite.")
+    if not table.noise:
+        remedy = f"If the counts have noise, give its size as {keyword('noise')}."
+        _check_cells(values, numbers < 0, remedy)
+    if table.total is None:
+        remedy = f"If it is suppressed, give the cells' sum as {keyword('total')}."
+        _check_cells(values, unknown, remedy)
+    if unknown.all() or (table.total is None and not numbers.any()):
         raise InputError(
             f"{values} has no count above zero, so it says nothing. Correct it, or "
             "leave it out."
         )
 
 
+def _check_cells(table: LabelledArray, bad: np.ndarray, remedy: str) -> None:
+    if bad.any():
+        index = tuple(np.argwhere(bad)[0])
+        cell = f" in the cell {table.cell(index)}" if index else ""
+        raise InputError(f"{table} has {table.values[index]}{cell}. {remedy}")
+
+
 def _otherwise(
     table: Table, values: LabelledArray, given: tuple, where: Mapping
 ) -> dict[Label, Label]:
     """One label serves each of the table's own variables. The rest is settled later."""
-    if table.otherwise is None or (
-        isinstance(table.otherwise, Mapping) and not table.otherwise
-    ):
+    otherwise = table.otherwise
+    is_dict = isinstance(otherwise, Mapping)
+    if otherwise is None or (is_dict and not otherwise):
         return {}
     if not where:
-        raise InputError(
-            f"{values} has otherwise= but no where=. Give both or neither."
-        )
+        raise InputError(f"{values} has otherwise but no where. Give both or neither.")
+    for label in otherwise.values() if is_dict else [otherwise]:
+        _check_label(label, f"{values} has otherwise={label!r}")
     own = [name for name in values.variables if name not in given and name not in where]
-    if not isinstance(table.otherwise, Mapping):
-        return Everywhere.fromkeys(own, table.otherwise)
-    unknown = [name for name in table.otherwise if name not in own]
+    if not is_dict:
+        return Everywhere.fromkeys(own, otherwise)
+    unknown = [name for name in otherwise if name not in own]
     if unknown:
         raise InputError(
-            f"{values} has otherwise= for {quoted(unknown)}. It can have one only for "
-            f"{quoted(own)}."
+            f"{values} has otherwise for {quoted(unknown)}. It can have one only for "
+            f"[{quoted(own)}]."
         )
-    return dict(table.otherwise)
-
-
-class Everywhere(dict):
-    """An `otherwise` of one label, for whichever variables turn out to need it."""
+    return dict(otherwise)
 
 
 def _checked_probability(statement: Probability, what: str) -> Probability:
@@ -190,54 +228,83 @@ def _checked_probability(statement: Probability, what: str) -> Probability:
         raise InputError(f"{what} has no event; give {{variable: label or labels}}.")
     given = checked_event(statement.given, f"{what}: given")
     if (statement.equals is None) == (statement.between is None):
-        raise InputError(f"{what} needs either equals= or between=, and not both.")
-    stated = statement.between
-    ends = (statement.equals,) * 2 if stated is None else stated
-    is_pair = hasattr(ends, "__len__") and len(ends) == 2 and all(map(_is_number, ends))
-    if not (is_pair and 0 <= ends[0] <= ends[1] <= 1):  # type: ignore[operator]
-        shown = (
-            f"equals={statement.equals!r}" if stated is None else f"between={stated!r}"
-        )
-        raise InputError(
-            f"{what} has {shown}; give probabilities from 0 to 1, the lesser first, and "
-            "no percentages."
-        )
+        raise InputError(f"{what} needs either equals or between, and not both.")
     _check_positive(statement.n, "n", what)
-    return replace(statement, event=event, given=given)
+    statement = replace(statement, event=event, given=given)
+    if statement.between is not None:
+        return replace(statement, between=_range(statement.between, what))
+    if not _is_probability(statement.equals):
+        raise InputError(
+            f"{what} has equals={statement.equals!r}; give a probability from 0 to 1, "
+            "and no percentage."
+        )
+    return statement
+
+
+def _range(between: Any, what: str) -> tuple[float, float]:
+    ends = list(between) if isinstance(between, Sequence | np.ndarray) else []
+    if len(ends) != 2 or not all(map(_is_probability, ends)) or ends[0] > ends[1]:
+        raise InputError(
+            f"{what} has between={between!r}; give two probabilities from 0 to 1, the "
+            "lesser first, and no percentages."
+        )
+    return float(ends[0]), float(ends[1])
 
 
 def _checked_mean(statement: Mean, name: Label) -> Mean:
     what = f"Statement {name!r}"
+    _check_label(statement.variable, f"{what} has the variable {statement.variable!r}")
     equals = _figures(statement.equals, name, "equals")
     if statement.variable in equals.variables:
         raise InputError(
             f"{what} has means by {statement.variable!r} itself. Index them by other "
-            "variables; numbers for its states go in values=."
+            f"variables; numbers for its states go in {keyword('values')}."
         )
-    error = statement.standard_error
-    if error is not None:
-        error = _figures(error, name, "standard_error")
-        if not (error.values[~np.isnan(error.values)] > 0).all():
-            raise InputError(f"{what} has a standard_error that is not above 0.")
-        if error.variables and set(error.variables) != set(equals.variables):
-            raise InputError(f"{what} needs its standard_error indexed as its means.")
-    values = statement.values
-    if values is not None:
-        is_map = isinstance(values, Mapping | pd.Series)
-        if not is_map or not all(_is_number(value) for _, value in values.items()):
-            raise InputError(f"{what} has values={values!r}; give {{label: number}}.")
-        values = {label: float(value) for label, value in values.items()}
-    given = checked_event(statement.given, f"{what}: given")
     return replace(
-        statement, equals=equals, values=values, given=given, standard_error=error
+        statement,
+        equals=equals,
+        values=_numbers_by_label(statement.values, what),
+        given=checked_event(statement.given, f"{what}: given"),
+        standard_error=_standard_errors(statement.standard_error, equals, name),
     )
+
+
+def _standard_errors(
+    stated: Any, means: LabelledArray, name: Label
+) -> LabelledArray | None:
+    if stated is None:
+        return None
+    errors = _figures(stated, name, "standard_error")
+    bad = (errors.values <= 0) | np.isinf(errors.values)
+    if bad.any():
+        raise InputError(
+            f"Statement {name!r} has standard_error={errors.values[bad][0]:g}; give a "
+            "number above 0, or none for a mean that must hold."
+        )
+    if errors.variables and set(errors.variables) != set(means.variables):
+        raise InputError(
+            f"Statement {name!r} has standard errors by [{quoted(errors.variables)}] "
+            f"and means by [{quoted(means.variables)}]. Index both alike."
+        )
+    return errors
+
+
+def _numbers_by_label(values: Any, what: str) -> dict[Label, float] | None:
+    if values is None:
+        return None
+    is_map = isinstance(values, Mapping | pd.Series)
+    if not is_map or not all(_is_number(value) for _, value in values.items()):
+        raise InputError(f"{what} has values={values!r}; give {{label: number}}.")
+    return {label: float(value) for label, value in values.items()}
 
 
 def _figures(figures: Any, name: Label, option: str) -> LabelledArray:
     """One number, as an array without axes, or one for each group that is listed."""
     if _is_number(figures):
         return LabelledArray(name, (), (), np.array(float(figures)))
-    if isinstance(figures, pd.Series | pd.DataFrame | LabelledArray):
+    if isinstance(figures, LabelledArray) and not figures.variables:  # checked before
+        return figures
+    if isinstance(figures, _TABLES):
         return as_stated_table(figures, name, unlisted=np.nan)
     raise InputError(
         f"Statement {name!r} has {option}={figures!r}; give a finite number, or a "
@@ -246,22 +313,27 @@ def _figures(figures: Any, name: Label, option: str) -> LabelledArray:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and math.isfinite(value)
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    return is_real and math.isfinite(value)
 
 
-def _check_positive(value: Any, option: str, what: str) -> None:
-    if value is not None and (
-        isinstance(value, bool) or not (_is_number(value) and value > 0)
-    ):
-        raise InputError(f"{what} has {option}={value!r}; give a number above 0.")
+def _is_probability(value: Any) -> bool:
+    return _is_number(value) and 0 <= value <= 1
+
+
+def _check_positive(value: Any, option: str, what: str, remedy: str = "") -> None:
+    if value is not None and not (_is_number(value) and value > 0):
+        raise InputError(
+            f"{what} has {option}={value!r}; give a number above 0{remedy}."
+        )
 
 
 def _in_words(event: Any) -> list[str]:
     if not isinstance(event, Mapping):
         return []
     return [
-        f"{name}={'/'.join(map(str, labels))}"
-        for name, labels in checked_event(event, "The event").items()
+        f"{name}={'/'.join(map(str, _labels(labels)))}"
+        for name, labels in event.items()
     ]
 
 

@@ -27,7 +27,8 @@ class Table:
         describes there. For several, `{variable: label}`.
     total : float or Series, optional
         The sum of all cells, where some are NaN because they were suppressed. With
-        `given` it is each row's: one number, or a Series by the given variables.
+        `given` it is each row's: one number, or a Series by the given variables, which
+        may leave out the rows that are complete.
     rounded : float, optional
         The counts were rounded to a multiple of this, so each is within half of it.
     noise : float, optional
@@ -100,14 +101,14 @@ class Mean:
     Parameters
     ----------
     variable : label
-        Its states must be numbers, or have `values`.
+        Its states must be numbers, also as text, or have `values`.
     equals : float or Series
         The mean, or the means in a Series indexed by other variables. A group that is
         not listed, or is NaN, is left open.
     values : dict or Series, optional
         The number that each state stands for, such as a band's midpoint.
     given : dict, optional
-        The part of the population that it is the mean of: `{variable: label or labels}`.
+        The part of the population that it is of: `{variable: label or labels}`.
     standard_error : float or Series, optional
         Of the mean, or of each. Without it, the statement must hold.
 

@@ -1,16 +1,16 @@
-"""From a checked statement to its measurements, on the cells of its ordinary variables."""
+"""A checked statement as measurements, on the cells of its ordinary variables."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import InputError, check_cells, quoted
+from ...core.errors import InputError, check_cells, keyword, quoted
 from ...core.layout import Scope
 from ...fitting.measurements import NOWHERE, Measurements
-from ..domain import Domain, Label
+from ..domain import MOST_CHOICES, Domain, Label
 from ..table import LabelledArray
 from .checks import Labels, variables_of
 from .kinds import Mean, Probability, Statement, Table
@@ -82,13 +82,23 @@ class Grid:
         codes = self._axes[name].codes
         try:
             return [codes[label] for label in labels]
-        except (KeyError, TypeError):
-            odd = [label for label in labels if label not in list(codes)]
+        except KeyError:
+            odd = [label for label in labels if label not in codes]
             raise InputError(
                 f"{self._what} has {quoted(odd)} for {name!r}, whose states are "
-                f"{quoted(codes, 40)}. Correct the label or, if these are other bands "
-                "or groups, give them a name of their own and list that in derived."
+                f"{quoted(codes, MOST_CHOICES)}. Correct the label or, if these are "
+                "other bands or groups, give them a name of their own and list that "
+                f"in {keyword('derived')}. A state that no table lists goes in "
+                "state_names."
             ) from None
+
+    def describe(self, names: Sequence[Label], place: int) -> str:
+        """For a message, a flat place in a table over some variables."""
+        labels = [self.labels(name) for name in names]
+        codes = np.unravel_index(place, list(map(len, labels)))
+        return ", ".join(
+            f"{name}={own[code]!r}" for name, own, code in zip(names, labels, codes)
+        )
 
     def aligned(
         self, table: LabelledArray, names: Sequence[Label], fill: float
@@ -122,45 +132,45 @@ def axes_of(table: Table, domain: Domain) -> list[Label]:
     return [*table.given, *sorted(own, key=lambda name: domain.axis(name).source)]
 
 
+class _Rows(NamedTuple):
+    """A table's known entries, and then each condition's unknown ones together."""
+
+    of_entries: Array
+    """For each entry, flat, its row or `NOWHERE`."""
+    entries: Array
+    conditions: Array
+    counts: Array
+    terms: Array
+    """How many stated counts a row's count was worked out from."""
+
+
 def _table(table: Table, grid: Grid, domain: Domain) -> Measured:
     names = axes_of(table, domain)
-    conditions = math.prod(len(grid.labels(name)) for name in table.given)
-    counts = grid.aligned(table.values, names, 0).reshape(conditions, -1)
     inside = grid.within(table.where)
     forbidden = _forbidden(table, grid, inside)
     cell_entries = np.where(inside & ~forbidden, grid.index(names), NOWHERE)
-    occurs = np.bincount(cell_entries + 1, minlength=counts.size + 1)[1:] > 0
-    occurs = occurs.reshape(counts.shape)
-    if not table.noise:
-        _check_occur(table, grid, names, (counts > 0) & ~occurs)
-    known = occurs & ~np.isnan(counts)
-    counts = np.where(known, counts, 0)
-    has_rest = (occurs & ~known).any(axis=1)
-    sizes = _sizes(table, grid, counts, has_rest)
+    counts, known, unknown = _counts(table, grid, names, cell_entries)
+    sizes = _sizes(table, grid, counts, unknown.any(axis=1))
     described = (sizes > 0) & known.any(axis=1)
-    known &= described[:, None]
-    has_rest &= described & (not table.noise)
-
-    # The rows are the known entries, and then each group's unknown ones together.
-    entries = np.flatnonzero(known)
-    rests = np.flatnonzero(has_rest)
-    rows = np.full(counts.shape, NOWHERE)
-    rows[rests] = len(entries) + np.arange(len(rests))[:, None]
-    rows[known] = np.arange(len(entries))
-    conditions_of_rows = np.append(entries // counts.shape[1], rests)
-    left = np.maximum(sizes - counts.sum(axis=1), 0)
-    row_sizes = sizes[conditions_of_rows]
-    shares = np.append(counts[known], left[rests]) / row_sizes
-    terms = np.append(np.ones(len(entries)), known.sum(axis=1)[rests])
-    margins = (table.rounded or 0) / 2 * terms / row_sizes
+    if not described.any():
+        raise InputError(
+            f"{table.values} adds up to {counts.sum():g}. Give the number that it "
+            f"counts as {keyword('total')}."
+        )
+    # What noisy counts leave of their total says no more than they do.
+    unknown &= described[:, None] & (not table.noise)
+    rows = _rows(counts, known & described[:, None], unknown, sizes)
+    row_sizes = sizes[rows.conditions]
+    shares = rows.counts / row_sizes
+    margins = (table.rounded or 0) / 2 * rows.terms / row_sizes
     groups = np.where(described, np.cumsum(described) - 1, NOWHERE)
     is_conditional = bool(table.given or table.where)
     measurements = Measurements(
-        cell_rows=np.append(rows, NOWHERE)[cell_entries],
+        cell_rows=np.append(rows.of_entries, NOWHERE)[cell_entries],
         cell_groups=np.where(inside, groups[grid.index(table.given)], NOWHERE),
         scores=np.ones(grid.size),
         forbidden=forbidden,
-        groups=groups[conditions_of_rows],
+        groups=groups[rows.conditions],
         shares=shares,
         lows=shares - margins,
         highs=shares + margins,
@@ -169,16 +179,54 @@ def _table(table: Table, grid: Grid, domain: Domain) -> Measured:
         weights=np.where(table.exact, np.inf, sizes[described]),
         conditional=np.full(described.sum(), is_conditional),
     )
-    if not described.any():
-        raise InputError(f"{table.values} adds up to no more than 0. Give its total=.")
     in_order = np.array_equal(measurements.cell_rows, np.arange(grid.size))
-    is_full = in_order and not (is_conditional or table.rounded or len(rests))
-    entries = np.append(entries, np.full(len(rests), NOWHERE))
-    return Measured(table, grid.scope, measurements, entries, is_full)
+    is_full = in_order and not (is_conditional or table.rounded or unknown.any())
+    return Measured(table, grid.scope, measurements, rows.entries, is_full)
+
+
+def _counts(
+    table: Table, grid: Grid, names: list[Label], cell_entries: Array
+) -> tuple[Array, Array, Array]:
+    """As [condition, entry]: the counts, and which are known and which unknown.
+
+    An entry that no cell has is neither. Only the known have a count other than 0.
+    """
+    conditions = math.prod(len(grid.labels(name)) for name in table.given)
+    counts = grid.aligned(table.values, names, 0).reshape(conditions, -1)
+    occurs = _occurring(cell_entries, counts.size).reshape(counts.shape)
+    stray = (counts > 0) & ~occurs
+    if stray.any() and not table.noise:
+        raise InputError(
+            f"{table.values} has a count for {grid.describe(names, stray.argmax())}, "
+            "which where, otherwise or derived rules out. Correct one of them."
+        )
+    known = occurs & ~np.isnan(counts)
+    return np.where(known, counts, 0), known, occurs & ~known
+
+
+def _occurring(places: Array, size: int) -> Array:
+    """Which places some cell has. Cells may be `NOWHERE`."""
+    return np.bincount(places + 1, minlength=size + 1)[1:] > 0
+
+
+def _rows(counts: Array, known: Array, unknown: Array, sizes: Array) -> _Rows:
+    entries = np.flatnonzero(known)
+    rests = np.flatnonzero(unknown.any(axis=1))
+    of_entries = np.full(counts.shape, NOWHERE)
+    of_entries[rests] = len(entries) + np.arange(len(rests))[:, None]
+    of_entries[known] = np.arange(len(entries))
+    left = np.maximum(sizes - counts.sum(axis=1), 0)
+    return _Rows(
+        of_entries=of_entries.ravel(),
+        entries=np.append(entries, np.full(len(rests), NOWHERE)),
+        conditions=np.append(entries // counts.shape[1], rests),
+        counts=np.append(counts[known], left[rests]),
+        terms=np.append(np.ones(len(entries)), known.sum(axis=1)[rests]),
+    )
 
 
 def _forbidden(table: Table, grid: Grid, inside: Array) -> Array:
-    """Outside the part a variable has its `otherwise`; inside, only if that is listed."""
+    """Outside the part a variable has its `otherwise`; inside, only if listed."""
     forbidden = np.zeros(grid.size, bool)
     for name, label in table.otherwise.items():
         has_it = grid.within({name: Labels([label])})
@@ -188,47 +236,46 @@ def _forbidden(table: Table, grid: Grid, inside: Array) -> Array:
     return forbidden
 
 
-def _check_occur(table: Table, grid: Grid, names: list[Label], stray: Array) -> None:
-    if stray.any():
-        labels = [grid.labels(name) for name in names]
-        codes = np.unravel_index(stray.argmax(), list(map(len, labels)))
-        cell = ", ".join(f"{n}={own[i]!r}" for n, own, i in zip(names, labels, codes))
-        raise InputError(
-            f"{table.values} has a count for {cell}, which where= or derived rules out. "
-            "Correct one of them."
-        )
-
-
 def _sizes(table: Table, grid: Grid, counts: Array, has_rest: Array) -> Array:
     """Each condition's total, as stated or else as counted."""
     sums = counts.sum(axis=1)
     if table.total is None:
-        if has_rest.any():
-            raise InputError(f"{table.values} has unknown cells. Give its total=.")
         return sums
     total = table.total
     if not isinstance(total, LabelledArray):
         total = LabelledArray(None, (), (), np.array(float(total)))
-    totals = np.nan_to_num(grid.aligned(total, table.given, 0))
-    is_listed = has_rest | (sums != 0)
-    slack = (table.rounded or 0) / 2 * counts.shape[1] + _ROUND_OFF * totals
-    wrong = (sums > totals + slack) | (~has_rest & (sums < totals - slack))
-    if not table.noise and (wrong & is_listed).any():
-        i = (wrong & is_listed).argmax()
+    totals = grid.aligned(total, table.given, np.nan)
+    lacking = np.isnan(totals)
+    if (lacking & has_rest).any():
+        row = grid.describe(table.given, (lacking & has_rest).argmax())
         raise InputError(
-            f"{table.values} has the total {totals[i]:.10g}, and its known cells add up "
-            f"to {sums[i]:.10g}. Correct one of them; an unknown cell must be NaN."
+            f"{table.values} has unknown cells for {row}, but no total. Add that row "
+            f"to {keyword('total')}."
         )
-    return totals * is_listed
+    totals = np.where(lacking, sums, totals) * (has_rest | counts.any(axis=1))
+    if not table.noise:
+        slack = (table.rounded or 0) / 2 * counts.shape[1] + _ROUND_OFF * totals
+        wrong = (sums > totals + slack) | (~has_rest & (sums < totals - slack))
+        if wrong.any():
+            i = wrong.argmax()
+            row = f" for {grid.describe(table.given, i)}" if table.given else ""
+            raise InputError(
+                f"{table.values} has the total {totals[i]:.10g}{row}, and its known "
+                f"cells add up to {sums[i]:.10g}. Correct one of them, mark an unknown "
+                f"cell as NaN, or give {keyword('rounded')} if they were rounded."
+            )
+    return totals
 
 
 def _probability(statement: Probability, grid: Grid, what: str) -> Measured:
     inside = grid.within(statement.given)
     event = grid.within(statement.event)
-    if not (inside & event).any() or not (inside & ~event).any():
+    is_possible = (inside & event).any()
+    if not is_possible or not (inside & ~event).any():
+        verdict = "certain" if is_possible else "impossible"
         raise InputError(
-            f"{what} is about an event that is {'certain' if (inside & event).any() else 'impossible'} "
-            "whatever the model. Correct its labels, or leave it out."
+            f"{what} is about an event that is {verdict} whatever the model. Correct "
+            "its labels, or leave it out."
         )
     ends: Any = statement.between or (statement.equals, statement.equals)
     low, high = map(float, ends)
@@ -257,30 +304,18 @@ def _mean(statement: Mean, grid: Grid, what: str) -> Measured:
     unit = float(np.ptp(values)) or 1.0
     by = statement.equals.variables
     means = grid.aligned(statement.equals, by, np.nan)
-    errors = np.zeros(len(means))
-    if statement.standard_error is not None:
-        errors = grid.aligned(statement.standard_error, by, np.nan)
     conditions = np.where(grid.within(statement.given), grid.index(by), NOWHERE)
-    occurs = np.bincount(conditions + 1, minlength=len(means) + 1)[1:] > 0
-    entries = np.flatnonzero(occurs & ~np.isnan(means))
+    entries = np.flatnonzero(_occurring(conditions, len(means)) & ~np.isnan(means))
+    is_hard = statement.standard_error is None
+    _check_means(means[entries], values, is_hard, what)
     shares = (means[entries] - origin) / unit
-    errors = errors[entries] / unit
-    beyond = np.isinf(shares) | ((errors == 0) & ((shares < 0) | (shares > 1)))
-    if beyond.any():
-        raise InputError(
-            f"{what} has the mean {means[entries][beyond][0]:g}, but its values run from "
-            f"{origin:g} to {values.max():g}. Correct it, or give values=."
-        )
-    if not len(entries) or np.isnan(errors).any():
-        raise InputError(
-            f"{what} needs a mean, and a standard_error for each or for none."
-        )
+    errors = _standard_errors(statement, grid, entries, what) / unit
     rows = np.full(len(means) + 1, NOWHERE)
     rows[entries] = np.arange(len(entries))
     cell_rows = rows[conditions]
     scores = (values[grid.codes(statement.variable)] - origin) / unit
     at_the_top = np.append((shares == 1) & (errors == 0), False)
-    is_hard = statement.standard_error is None
+    is_conditional = cell_rows.min() < 0 or len(entries) > 1
     measurements = Measurements(
         cell_rows=cell_rows,
         cell_groups=cell_rows,
@@ -293,26 +328,63 @@ def _mean(statement: Mean, grid: Grid, what: str) -> Measured:
         errors=errors,
         sizes=np.ones(len(entries)),
         weights=np.full(len(entries), np.inf if is_hard else 1.0),
-        conditional=np.full(
-            len(entries), bool(cell_rows.min() < 0 or len(entries) > 1)
-        ),
+        conditional=np.full(len(entries), is_conditional),
     )
     return Measured(statement, grid.scope, measurements, entries, False, origin, unit)
+
+
+def _check_means(means: Array, values: Array, is_hard: bool, what: str) -> None:
+    if not len(means):
+        raise InputError(
+            f"{what} has no mean for any group that it is given. Give one, or leave it "
+            "out."
+        )
+    beyond = (means < values.min()) | (means > values.max())
+    bad = beyond if is_hard else np.isinf(means)
+    if bad.any():
+        raise InputError(
+            f"{what} has the mean {means[bad][0]:g}, but its values run from "
+            f"{values.min():g} to {values.max():g}. Correct it, or give the number "
+            f"that each state stands for in {keyword('values')}."
+        )
+
+
+def _standard_errors(statement: Mean, grid: Grid, entries: Array, what: str) -> Array:
+    if statement.standard_error is None:
+        return np.zeros(len(entries))
+    by = statement.equals.variables
+    errors = grid.aligned(statement.standard_error, by, np.nan)[entries]
+    if np.isnan(errors).any():
+        group = grid.describe(by, entries[np.isnan(errors).argmax()])
+        raise InputError(
+            f"{what} has no standard_error for {group}. Give one for each mean, or for "
+            "none."
+        )
+    return errors
 
 
 def _values(statement: Mean, grid: Grid, what: str) -> Array:
     """The number of each of the variable's codes."""
     labels = grid.labels(statement.variable)
-    numbers = statement.values or {
-        label: label for label in labels if isinstance(label, int | float | np.number)
-    }
-    lacking = [label for label in labels if label not in numbers]
+    stated = statement.values
+    values = np.array(
+        [stated.get(label, np.nan) if stated else _number(label) for label in labels]
+    )
+    lacking = [label for label, value in zip(labels, values) if not np.isfinite(value)]
     if lacking:
         raise InputError(
             f"{what} has no number for {statement.variable}={quoted(lacking)}. Give "
-            "values={label: number} for all its states."
+            f"one for each of its states in {keyword('values')}."
         )
-    return np.array([numbers[label] for label in labels], float)
+    return values
+
+
+def _number(label: Any) -> float:
+    """Labels from files are text. Python alone reads the band 0_4 as a number."""
+    try:
+        return np.nan if "_" in str(label) else float(label)
+    except (TypeError, ValueError):
+        return np.nan
 
 
 def with_weight(measured: Measured, weight: float) -> Measured:
