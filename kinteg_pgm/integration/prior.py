@@ -12,6 +12,7 @@ from ..knowledge.domain import Domain, Label
 from ..knowledge.networks import is_network, network_tables, product_of
 from ..knowledge.sources import as_tables, common_domain
 from ..model.model import Model
+from .derived_prior import on_sources, with_derived_of
 
 
 def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential | None]:
@@ -21,6 +22,7 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
     """
     if isinstance(prior, Model):
         own, potential = prior.domain, prior.potential
+        kb = with_derived_of(kb, own)
     else:
         tables = [] if prior is None else _tables(prior)
         if not tables:
@@ -28,6 +30,7 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
         variables = {name for table in tables for name in table.variables}
         declared = {name: kb.declared[name] for name in variables & set(kb.declared)}
         own, potential = product_of(tables, common_domain(tables, declared))
+    own, potential = on_sources(kb.domain, own, potential)
     for name, states in own.state_names.items():
         if name in kb.domain.index:
             _check_states(kb, name, states)
