@@ -12,6 +12,7 @@ from ..core.runtime import Seed, generator
 from ..core.zeros import IMPOSSIBLE, Zeros
 from ..inference import exact
 from ..knowledge.base import KnowledgeBase, check_knowledge_base
+from ..knowledge.kinds import described_statements
 from ..model.model import Model
 from ..model.queries import impossible, labelled_errors
 from ..model.report import EXACT_TOLERANCE, SAMPLED_TOLERANCE, Report
@@ -111,7 +112,7 @@ def barycenter(
     Parameters
     ----------
     kb : KnowledgeBase
-        The tables.
+        The tables. They must be plain joint tables, which is all that JB defines.
     gamma : sequence of float or "minimax", optional
         A weight for each family of the cover, or "minimax" for the true barycenter.
         By default the weights are equal or, if the tables were given weights, in
@@ -131,6 +132,8 @@ def barycenter(
 
     Raises
     ------
+    InputError
+        If `kb` has any other statement.
     InfeasibleError
         If the tables' zeros leave no possible state.
 
@@ -147,6 +150,7 @@ def barycenter(
     {'no': 0.333, 'yes': 0.667}
     """
     check_knowledge_base(kb)
+    _check_plain(kb)
     if cover is None:
         families = minimal_cover(kb).families
     else:
@@ -174,6 +178,17 @@ def barycenter(
     if plan:
         return mean(minimax.exact_minimax(aggregation, plan))
     return mean(minimax.sampled_minimax(aggregation, draw))
+
+
+def _check_plain(kb: KnowledgeBase) -> None:
+    """JB 3.1: a knowledge base is joint distributions, none of which must hold."""
+    if kb.table_set.statements:
+        raise InputError(
+            f"The barycenter cannot take {described_statements(kb.table_set)}. It is a "
+            "mean of whole joint tables of ordinary variables, so it has no meaning "
+            "for a part of one, and can neither hold a table exactly nor allow for "
+            "its errors. Use min_relative_entropy, which fits every statement."
+        )
 
 
 def _check_possible(kb: KnowledgeBase) -> None:

@@ -17,7 +17,9 @@ from .bounds import Bounds, bounds_of_event
 from .conflicts import find_conflicts
 from .display import Displayed, counted
 from .domain import Domain, Label, Labelled, label_index
+from .kinds import described_statements, kinds
 from .networks import factor_marginals, network_tables, product_of
+from .statements.checks import variables_of
 from .table_set import TableSet
 from .tally import table_set_of_records
 from .weights import Weights
@@ -192,7 +194,13 @@ class KnowledgeBase(Labelled, Displayed):
 
     @property
     def factors(self) -> "list[DiscreteFactor]":
-        """The normalised tables, in the order given."""
+        """The normalised tables, in the order given. All must be plain tables."""
+        if self.table_set.statements:
+            raise InputError(
+                "Only plain joint tables are factors, and the knowledge base has "
+                f"{described_statements(self.table_set)}. See kb.overview(), or query "
+                "the model from min_relative_entropy."
+            )
         return [
             self.domain.factor(axes, self.table(i)) for i, axes in enumerate(self.axes)
         ]
@@ -204,11 +212,16 @@ class KnowledgeBase(Labelled, Displayed):
         -------
         DataFrame
             For each table: its `variables`, how many `cells` and `zeros` it has, its
-            `total` and its `weight`.
+            `total` and its `weight`. If any is more than a plain table, also its
+            `kind`; a statement's cells are those of its ordinary variables.
         """
         variables = [self.domain.names_of(axes) for axes in self.axes]
-        zeros = self.layout.per_table((self.probabilities == 0).astype(int))
+        zeros = self.layout.per_table((~self.table_set.allowed()).astype(int))
+        for place, measured in self.table_set.statements.items():
+            variables[place] = variables_of(measured.statement)
+        kind = {"kind": kinds(self.table_set)} if self.table_set.statements else {}
         columns = {
+            **kind,
             "variables": [", ".join(map(str, names)) for names in variables],
             "cells": self.layout.sizes[self.slots],
             "zeros": zeros[self.slots],
@@ -325,7 +338,7 @@ class KnowledgeBase(Labelled, Displayed):
         -------
         networkx.Graph
             A node for each table's place, with its `name` as an attribute, and an
-            edge where two tables share a variable.
+            edge where two tables share a variable. A derived one counts as its source.
         """
         import networkx as nx
 

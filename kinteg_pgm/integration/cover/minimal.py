@@ -18,7 +18,8 @@ def minimal_cover(kb: KnowledgeBase) -> Cover:
     Parameters
     ----------
     kb
-        The knowledge base whose tables to partition.
+        The knowledge base whose tables to partition. Any statement counts as a table
+        over its variables, and a derived variable as its source.
 
     Returns
     -------

@@ -19,7 +19,7 @@ class Cover(Displayed):
     Parameters
     ----------
     families
-        The tables of each family, as indices into `kb.factors`.
+        The tables of each family, as indices into `kb.names` and `kb.factors`.
     lower_bound
         No cover has fewer families.
     """
