@@ -11,6 +11,7 @@ from ..core.runtime import Seed, generator, progress
 from ..model.model import Model, as_model
 from .matching import repair
 from .rounding import ROUND_OFF, expected_counts
+from .sums import Sum, statement_targets
 
 _MOST_STATES = 500_000_000  # individuals times variables; the search holds copies
 
@@ -29,7 +30,7 @@ def population(model: Any, size: int, seed: Seed = None) -> pd.DataFrame:
     The tables are those of the model's knowledge base or, without one, those over the
     variables of its factors. The aim for each cell is its expected count, rounded down
     or up. Where the search finds no such population, it returns the closest one that
-    it met. No individual has probability zero.
+    it met, in which hard statements come first. No individual has probability zero.
 
     Parameters
     ----------
@@ -45,7 +46,7 @@ def population(model: Any, size: int, seed: Seed = None) -> pd.DataFrame:
     -------
     pandas.DataFrame
         A row for each individual, in random order, with a categorical column for each
-        variable.
+        variable, derived ones too.
 
     Examples
     --------
@@ -78,11 +79,22 @@ def _match(
     """Change a sample, given as [variable, row], until its tables are the model's."""
     size = columns.shape[1]
     layout, shares = _targets(model, columns, rng)
+    sums: list[Sum] = []
+    if model.kb and model.kb.table_set.statements:
+        tol = model.report.tol if model.report and _meets_tables(model) else None
+        shares, sums = statement_targets(model.kb.table_set, layout, shares, size, tol)
     expected = expected_counts(shares, size)
     more_draws = (model.draw(size, rng)[0] for _ in range(spare_samples))
     with progress("Matching tables", model.show_progress, unit=" moves") as bar:
         return repair(
-            model.potential, layout, expected, columns, more_draws, rng, bar.update
+            model.potential,
+            layout,
+            expected,
+            columns,
+            more_draws,
+            rng,
+            bar.update,
+            sums,
         )
 
 
@@ -96,7 +108,7 @@ def _targets(
 
     # A fit is only near its tables, by whole people in a large population. So aim at
     # the tables themselves, unless they disagree and cannot all be met.
-    if kb and kb.conflicts(ROUND_OFF).empty and _reproduces_tables(model):
+    if kb and not kb.table_set.statements and _meets_tables(model):
         tables = kb.layout.split(kb.probabilities)
         given = [tables[kb.layout.place[scope]] for scope in layout.scopes]
         return layout, np.concatenate(given)
@@ -107,7 +119,10 @@ def _targets(
     return layout, _estimate_marginals(model, layout, columns, rng)
 
 
-def _reproduces_tables(model: Model) -> bool:
+def _meets_tables(model: Model) -> bool:
+    """Whether the tables agree, and the model reproduces them."""
+    if not model.kb or not model.kb.conflicts(ROUND_OFF).empty:
+        return False
     report = model.report
     return report is not None and report.max_error <= report.tol
 

@@ -1,6 +1,6 @@
 """Bringing a sample's tables to their expected counts, on integer variables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from ..core.layout import Layout
 from ..core.potential import Potential
 from .moves import Cells, Move, Pool, Tables, search
 from .rounding import bounds, round_at_random
+from .sums import Sum
 
 Array = np.ndarray
 
@@ -45,6 +46,7 @@ def repair(
     more_draws: Iterator[Array],
     rng: np.random.Generator,
     tick: Callable[[int], object],
+    sums: Sequence[Sum] = (),
 ) -> Array:
     """Change draws until each cell holds its expected count, rounded down or up.
 
@@ -62,19 +64,24 @@ def repair(
         The source of randomness.
     tick
         Is told of the number of moves tried.
+    sums
+        Sums of cells to match as well.
 
     Returns
     -------
     The new columns. If the search stalls, they are the closest that it came.
     """
-    matcher = _Matcher(potential, layout, expected, columns, more_draws, rng, tick)
+    matcher = _Matcher(
+        potential, layout, expected, columns, more_draws, rng, tick, sums
+    )
     # Going straight for the bounds would end midway between them on average, whatever
     # the fraction. So aim at an unbiased rounding first.
     drawn = matcher.cells.counts[: layout.size]
     goal = round_at_random(expected, drawn, columns.shape[1], rng)
     matcher.descend(goal, goal)
     matcher.descend(np.floor(expected), np.ceil(expected))
-    return matcher.break_out()
+    closest = matcher.break_out()
+    return matcher.meet_hard_sums(closest) if matcher.is_hard.any() else closest
 
 
 class _Matcher:
@@ -89,6 +96,7 @@ class _Matcher:
         more_draws: Iterator[Array],
         rng: np.random.Generator,
         tick: Callable[[int], object],
+        sums: Sequence[Sum],
     ) -> None:
         self.columns = columns
         self.size = columns.shape[1]
@@ -102,11 +110,18 @@ class _Matcher:
 
         # One-way margins follow the targets. They bring a cell's neighbours into the
         # pool, and show the way where a margin is off.
-        self.layout = targets.extended(targets.singles().scopes)
+        # The sums come last.
+        unsummed = targets.extended(targets.singles().scopes)
+        self.layout = unsummed.extended([each.scope for each in sums])
+        self.counters = np.arange(self.layout.size)
+        self.is_hard = np.zeros(self.layout.size, bool)
+        for each, span in zip(sums, self.layout.spans[len(unsummed) :]):
+            self.counters[span] = span.start + each.firsts
+            self.is_hard[span] = each.is_hard
         self.target_cells = slice(None, targets.size)
-        self.margin_cells = slice(targets.size, None)
+        self.margin_cells = slice(targets.size, unsummed.size)
         margins = self.size * targets.one_way(expected)
-        self.expected = np.concatenate([expected, margins])
+        self.expected = np.concatenate([expected, margins, *[s.expected for s in sums]])
         self.states_of_cells = targets.states_of_cells()
         degrees = [len(tables) for tables in targets.tables_of]
         self.tables_per_state = np.repeat(np.maximum(degrees, 1), targets.cards)
@@ -115,14 +130,27 @@ class _Matcher:
         self.selection = Tables.of(self.layout, np.zeros(self.layout.size))
 
         # A margin counts once for each table that has its variable.
-        multiples = [1] * len(targets) + degrees
+        multiples = [1] * len(targets) + degrees + [1] * len(sums)
         by_table = self.layout.sizes**_SIZE_EXPONENT * multiples
         self.base_penalties = self.layout.per_cell(by_table)
-        counts = np.zeros(self.layout.size)
-        for block in self._blocks(columns):
-            counts += self.layout.tally(block)
         low, high = bounds(targets, expected, self.size)
-        self.cells = Cells(counts, low, high, self.base_penalties.copy())
+        summed = self.expected[unsummed.size :]
+        self.cells = Cells(
+            self._tally(columns),
+            np.append(low, np.floor(summed)),
+            np.append(high, np.ceil(summed)),
+            self.base_penalties.copy(),
+            unsummed.size,
+            self.counters[unsummed.size :],
+        )
+
+    def meet_hard_sums(self, columns: Array) -> Array:
+        """Go on from the closest columns, with the hard sums as the only aim."""
+        self.columns = columns
+        self.cells.counts[:] = self._tally(columns)
+        self.cells.low[~self.is_hard] = 0
+        self.cells.high[~self.is_hard] = self.size
+        return self.break_out()
 
     def descend(self, low: Array, high: Array) -> None:
         """Head for new bounds while that is easy."""
@@ -166,9 +194,15 @@ class _Matcher:
                 self.lookups = 0
         return best_columns
 
+    def _tally(self, columns: Array) -> Array:
+        counts = np.zeros(self.layout.size)
+        for block in self._blocks(columns):
+            counts += self.layout.tally(block)
+        return np.bincount(self.counters, counts, self.layout.size)
+
     def _excess(self) -> Array:
         """How far each cell is outside its bounds."""
-        counts, low, high, _ = self.cells
+        counts, low, high, *_ = self.cells
         return np.abs(counts - counts.clip(low, high))
 
     def _cost(self) -> float:
@@ -198,7 +232,8 @@ class _Matcher:
         wanted[self.margin_cells] += by_state / self.tables_per_state
         wanted *= max(_POOL_PER_ERROR, pool_size / wanted.sum())
         floor = pool_size * _BYSTANDERS / self.size / len(self.layout)
-        self.selection.values[:] = wanted / np.maximum(self.expected, 1) + floor
+        chances = wanted / np.maximum(self.expected, 1) + floor
+        self.selection.values[:] = chances[self.counters]
 
     def _choose_movers(self) -> Array:
         chosen = []
@@ -275,7 +310,7 @@ class _Matcher:
         empty = (self.cells.counts == 0) & (self.cells.low > 0)
         if not self.model.has_zeros or not empty.any():
             return self.nobody
-        if may_draw and not self.layout.tally(self.spare_draws)[empty].all():
+        if may_draw and not self._tally(self.spare_draws)[empty].all():
             more = next(self.more_draws, None)
             if more is not None:
                 useful = self._rows_in(empty, more)
@@ -284,7 +319,7 @@ class _Matcher:
 
     def _rows_in(self, marked: Array, columns: Array) -> Array:
         """The individuals who are in any marked cell."""
-        indicator = marked.astype(float)
+        indicator = marked[self.counters].astype(float)
         found = []
         for block in self._blocks(columns):
             found.append(block[:, self.layout.total(indicator, block) > 0])

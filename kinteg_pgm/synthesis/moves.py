@@ -55,6 +55,10 @@ class Cells(NamedTuple):
     low: Array
     high: Array
     penalties: Array
+    first_summed: int
+    """From this cell on, several can be counted together."""
+    counters: Array
+    """For each of those, the cell that holds its count."""
 
 
 class Pool(NamedTuple):
@@ -200,9 +204,7 @@ def _attempt(
         size = _add_tied_variables(model, rows, i, donor, move)
     if _helps(selection, cells, rows, i, donor, move, size, trade):
         uniform = rng.random()
-        _metropolis(
-            model, selection, cells.counts, pool, move, size, i, donor, trade, uniform
-        )
+        _metropolis(model, selection, cells, pool, move, size, i, donor, trade, uniform)
     lookups = 0
     for k in range(size):
         u = move.variables[k]
@@ -285,7 +287,7 @@ def _helps(
                 continue
             if trade:
                 left, entered, _ = _locate(tables, j, rows, donor, i, move.taken)
-                if left == after:  # the two only change places in this table
+                if _only_change_places(cells, before, after, left, entered):
                     continue
                 cost, relieves = _transfer_cost(cells, left, entered)
                 total += cost
@@ -297,8 +299,29 @@ def _helps(
 
 
 @subroutine
+def _counter(cells: Cells, cell: int) -> int:
+    if cell < cells.first_summed:
+        return cell
+    return cells.counters[cell - cells.first_summed]
+
+
+@subroutine
+def _only_change_places(
+    cells: Cells, before: int, after: int, left: int, entered: int
+) -> bool:
+    """Whether a trade leaves a table's counts as they are."""
+    if _counter(cells, left) != _counter(cells, after):
+        return False
+    return _counter(cells, before) == _counter(cells, entered)
+
+
+@subroutine
 def _transfer_cost(cells: Cells, before: int, after: int) -> tuple[float, bool]:
     """The cost of moving one individual between two cells, and whether either gains."""
+    before = _counter(cells, before)
+    after = _counter(cells, after)
+    if before == after:
+        return 0.0, False
     leaving = -_marginal_cost(cells, before, cells.counts[before] - 1)
     entering = _marginal_cost(cells, after, cells.counts[after])
     return leaving + entering, min(leaving, entering) < 0
@@ -319,7 +342,7 @@ def _marginal_cost(cells: Cells, cell: int, count: float) -> float:
 def _metropolis(
     model: Tables,
     selection: Tables,
-    counts: Array,
+    cells: Cells,
     pool: Pool,
     move: Move,
     size: int,
@@ -342,10 +365,10 @@ def _metropolis(
         )
         log_ratio += donor_log_ratio
     if math.log(uniform) < log_ratio:
-        _recount(selection, counts, rows, i, donor, move, size)
+        _recount(selection, cells, rows, i, donor, move, size)
         scores[i] = score
         if trade:
-            _recount(selection, counts, rows, donor, i, move, size)
+            _recount(selection, cells, rows, donor, i, move, size)
             scores[donor] = donor_score
         for k in range(size):
             u = move.variables[k]
@@ -392,7 +415,7 @@ def _change(
 @routine
 def _recount(
     tables: Tables,
-    counts: Array,
+    cells: Cells,
     rows: Array,
     i: int,
     donor: int,
@@ -406,5 +429,5 @@ def _recount(
             j = tables.tables[at]
             before, after, owner = _locate(tables, j, rows, i, donor, move.taken)
             if owner == v:
-                counts[before] -= 1
-                counts[after] += 1
+                cells.counts[_counter(cells, before)] -= 1
+                cells.counts[_counter(cells, after)] += 1
