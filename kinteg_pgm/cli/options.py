@@ -53,7 +53,9 @@ def parse_evidence(model: "Model", texts: Texts) -> dict[Any, Any]:
     evidence: dict[Any, Any] = {}
     for text in texts or ():
         name, state_text = _split_assignment(model, text)
-        state = _match_label(state_text, model.domain.state_names.get(name, ()))
+        state = _match_label(
+            state_text, model.domain.with_derived.state_names.get(name, ())
+        )
         if evidence.get(name, state) != state:
             raise InputError(
                 f"--given has both {evidence[name]!r} and {state!r} for {name!r}; "
