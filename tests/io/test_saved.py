@@ -14,6 +14,7 @@ import kinteg_pgm as kp
 from tests.reference import clustered_records, model_of, table
 
 VERSION_1 = Path(__file__).with_name("version-1.kinteg")
+VERSION_2 = Path(__file__).with_name("version-2.kinteg")
 
 
 def small_kb():
@@ -23,6 +24,39 @@ def small_kb():
             "survey": table("CB", [[5, 0], [20, 25]]),
         },
         [2, 1],
+    )
+
+
+def records_with_gaps():
+    rows = {
+        "car": [0, 0, 1, 1, 1, None, 0],
+        "pet": ["a", "b", "a", "b", None, "a", "a"],
+    }
+    return kp.KnowledgeBase.from_data(pd.DataFrame(rows))
+
+
+def statements_kb():
+    ages = pd.Index([10, 20, 40], name="age")
+    jobs = pd.Series({"yes": 60, "no": 20}).rename_axis("job")
+    study = pd.DataFrame([[50, 30, 20], [10, np.nan, np.nan]], ["young", "old"])
+    study = study.rename_axis(index="band", columns="trips")
+    total = pd.Series({"old": 100}).rename_axis("band")
+    return kp.KnowledgeBase(
+        {
+            "ages": kp.Table(pd.Series([20, 10, 70], ages), exact=True),
+            "noisy": kp.Table(pd.Series([25, -3, 70], ages), noise=9.5),
+            "jobs": kp.Table(
+                jobs, where={"age": (20, 40)}, otherwise="none", rounded=5
+            ),
+            "study": kp.Table(study, given="band", total=total),
+            "range": kp.Probability({"job": "yes"}, {"age": [20]}, between=(0.1, 0.2)),
+            "mean": kp.Mean(
+                "trips", 1.3, values={0: 0, 1: 1, 2: 3}, standard_error=0.1
+            ),
+            "survey": records_with_gaps(),
+        },
+        state_names={"band": ["young", "old"]},
+        derived={"band": pd.Series(["young", "young", "old"], ages)},
     )
 
 
@@ -50,6 +84,29 @@ def test_tables_weights_and_report_come_back(tmp_path, method):
         model.report.tables
     ) and loaded.report.history.equals(model.report.history)
     assert np.array_equal(getattr(loaded, "gamma", ()), getattr(model, "gamma", ()))
+
+
+@pytest.mark.parametrize("make", [statements_kb, records_with_gaps])
+def test_statements_derived_variables_and_records_come_back(tmp_path, make):
+    model = kp.min_relative_entropy(make())
+    kp.save(model, tmp_path / "model")
+    loaded = kp.load(tmp_path / "model")
+    assert loaded.state_names == model.state_names
+    assert loaded.report.cells.equals(model.report.cells)
+    assert repr(loaded.report) == repr(model.report)
+    assert loaded.sample(50, seed=1).equals(model.sample(50, seed=1))
+    refitted = kp.min_relative_entropy(loaded.kb)
+    assert refitted.report.marginals == pytest.approx(model.report.marginals, abs=1e-9)
+    kp.save(loaded, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "model").read_bytes()
+
+
+def test_a_version_2_file_opens_whole():
+    model = kp.load(VERSION_2)
+    assert model.table("band")["young"] == pytest.approx(0.3, abs=1e-5)
+    assert model.table("job", {"age": 10})["none"] == pytest.approx(1)
+    assert model.kb.names == statements_kb().names
+    assert model.report.cells.set_index("table").loc["mean", "given"] == 1.3
 
 
 def test_labels_keep_their_types(tmp_path):
@@ -141,12 +198,12 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 
 
 def test_a_newer_file(tmp_path):
-    with pytest.raises(kp.InputError, match=r"version 2.*Upgrade"):
+    with pytest.raises(kp.InputError, match=r"version 3.*Upgrade"):
         kp.load(
             rewritten(
                 VERSION_1,
                 tmp_path / "model",
-                lambda description: description.update(version=2),
+                lambda description: description.update(version=3),
             )
         )
 
@@ -179,7 +236,8 @@ def test_damage_is_found_or_harmless(tmp_path):
             )
 
 
-def test_fuzzed_descriptions_give_a_model_or_our_error(tmp_path):
+@pytest.mark.parametrize("source", [VERSION_1, VERSION_2], ids=["1", "2"])
+def test_fuzzed_descriptions_give_a_model_or_our_error(tmp_path, source):
     rng = np.random.default_rng(0)
 
     def change(node):
@@ -208,5 +266,5 @@ def test_fuzzed_descriptions_give_a_model_or_our_error(tmp_path):
 
     for _ in range(400):
         with suppress(kp.KintegError):
-            model = kp.load(rewritten(VERSION_1, tmp_path / "model", change))
+            model = kp.load(rewritten(source, tmp_path / "model", change))
             assert len(model.sample(3, seed=0)) == 3 and repr(model)
