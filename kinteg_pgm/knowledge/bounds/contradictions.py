@@ -244,10 +244,14 @@ def _needed_groups(constraints: Constraints, memory_limit: float) -> Array:
 def _possible_cells(layout: Layout, allowed: Array, memory_limit: float) -> Array:
     """Cells that certainly have a legal state; all of them, within exact reach."""
     possible = np.zeros(layout.size, bool)
-    plan = exact.plan(layout, _PASS_SECONDS, memory_limit)
+    # A plan needs every variable, also those that only soft statements have.
+    whole = Layout(layout.cards, [*layout.scopes, *layout.singles().scopes])
+    plan = exact.plan(whole, _PASS_SECONDS, memory_limit)
     if plan is not None:
-        done = exact.run(plan, log(allowed))
-        return possible if done.log_partition == -np.inf else done.marginals() > 0
+        done = exact.run(plan, np.pad(log(allowed), (0, whole.size - layout.size)))
+        if done.log_partition == -np.inf:
+            return possible
+        return done.marginals()[: layout.size] > 0
     zeros = Zeros(layout, allowed)
     rng = np.random.default_rng(0)
     for _ in range(_LEGAL_STATES):
