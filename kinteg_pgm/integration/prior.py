@@ -11,6 +11,7 @@ from ..knowledge.base import KnowledgeBase
 from ..knowledge.domain import Domain, Label
 from ..knowledge.networks import is_network, network_tables, product_of
 from ..knowledge.sources import as_tables, common_domain
+from ..knowledge.statements import Statement
 from ..model.model import Model
 from .derived_prior import on_sources, with_derived_of
 
@@ -40,6 +41,11 @@ def with_prior(kb: KnowledgeBase, prior: Any) -> tuple[KnowledgeBase, Potential 
 
 
 def _tables(prior: Any) -> list:
+    listed = prior if isinstance(prior, list | tuple) else [prior]
+    if any(isinstance(each, Statement) for each in listed):
+        raise InputError(
+            "The prior has a statement. Put it in a KnowledgeBase, and give that."
+        )
     return network_tables(prior) if is_network(prior) else as_tables(prior)
 
 

@@ -22,7 +22,7 @@ from .sources import (
 from .statements import Statement, Table
 from .statements.checks import checked, default_name
 from .statements.measuring import Measured, measured
-from .statements.parts import with_otherwise_settled
+from .statements.parts import check_described, with_otherwise_settled
 from .statements.states import Derivations, Entry, checked_derived, domain_of
 from .table import LabelledArray
 from .table_set import TableSet
@@ -47,6 +47,7 @@ def assemble(
     if derivations or len(tables) < len(entries):
         entries = with_otherwise_settled(entries, derivations)
         domain = domain_of(entries, declared, derivations)
+        check_described(entries, derivations, domain)
     else:
         domain = common_domain(tables, declared)
     table_set = from_entries(domain, entries, weights, declared)

@@ -457,4 +457,8 @@ def checked_memory_limit(limit: Any) -> float:
 
 def as_model(source: Any) -> Model:
     """A `Model` as it is, or that of a discrete pgmpy model."""
+    if isinstance(source, KnowledgeBase):
+        raise InputError(
+            "A KnowledgeBase is no model. Fit one with min_relative_entropy first."
+        )
     return source if isinstance(source, Model) else Model.from_pgmpy(source)

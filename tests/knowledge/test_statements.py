@@ -88,7 +88,7 @@ def test_suppressed_cells_share_what_their_row_leaves(total):
 
 
 def test_a_rounded_zero_is_no_zero():
-    own = measurements(Table(series("A", {0: 0, 1: 50}), rounded=5))
+    own = measurements(Table(series("A", {0: 0, 1: 50}), rounded=5, total=50))
     assert own.highs * 50 == pytest.approx([2.5, 52.5])
     assert not own.zeros(relax=False).any()
 
@@ -219,7 +219,7 @@ def test_order_does_not_matter_and_inputs_are_unchanged():
     after = pickle.dumps([vars(t) for t in tables.values() if isinstance(t, Table)])
     assert before == after
     turned = GAPS.iloc[::-1, ::-1].T
-    tables["gaps"] = Table(turned, given="D", total=100, rounded=5)
+    tables["gaps"] = Table(turned, given="D", total=tables["gaps"].total, rounded=5)
     for names in list(permutations(tables))[::60]:
         shuffled = {name: tables[name] for name in names}
         kb = KnowledgeBase(shuffled, derived={"band": BAND_OF_AGE[::-1]})

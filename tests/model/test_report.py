@@ -112,7 +112,7 @@ def test_p_values_are_uniform_under_agreement(statements, degrees, pair):
     [
         (kp.Table(table("A", [50, 30, 20]), exact=True), 0.1),
         (kp.Table(table("A", [-5, 55, 50]), noise=5), 0.45),
-        (kp.Table(table("A", [50, 30, 20]), rounded=10), 0.05),
+        (kp.Table(table("A", [50, 30, 20]), rounded=10, total=100), 0.05),
         (kp.Table(table("A", [50, np.nan, np.nan]), total=100), 0.1),
         (pd.Series({"low": 50, "high": 50}).rename_axis("band"), 0.2),
         (kp.Table(table("AB", [[1, 1], [2, 1], [1, 2]]), given="A"), 0.25),

@@ -18,6 +18,7 @@ from .kinds import Mean, Probability, Statement, Table
 Array = np.ndarray
 
 _ROUND_OFF = 1e-9  # of a total, by which cells may exceed it
+_SUM_DEVIATIONS = 4  # how far the rounding errors of many counts may add up
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,7 +151,8 @@ def _table(table: Table, grid: Grid, domain: Domain) -> Measured:
     forbidden = _forbidden(table, grid, inside)
     cell_entries = np.where(inside & ~forbidden, grid.index(names), NOWHERE)
     counts, known, unknown = _counts(table, grid, names, cell_entries)
-    sizes = _sizes(table, grid, counts, unknown.any(axis=1))
+    totals = _stated_totals(table, grid)
+    sizes = _sizes(table, grid, counts, totals, unknown.any(axis=1))
     described = (sizes > 0) & known.any(axis=1)
     if not described.any():
         raise InputError(
@@ -162,7 +164,9 @@ def _table(table: Table, grid: Grid, domain: Domain) -> Measured:
     rows = _rows(counts, known & described[:, None], unknown, sizes)
     row_sizes = sizes[rows.conditions]
     shares = rows.counts / row_sizes
-    margins = (table.rounded or 0) / 2 * rows.terms / row_sizes
+    lows = highs = shares
+    if table.rounded:
+        lows, highs = _rounding_ranges(rows, table.rounded, sizes, np.isnan(totals))
     groups = np.where(described, np.cumsum(described) - 1, NOWHERE)
     is_conditional = bool(table.given or table.where)
     measurements = Measurements(
@@ -172,8 +176,8 @@ def _table(table: Table, grid: Grid, domain: Domain) -> Measured:
         forbidden=forbidden,
         groups=groups[rows.conditions],
         shares=shares,
-        lows=shares - margins,
-        highs=shares + margins,
+        lows=lows,
+        highs=highs,
         errors=(table.noise or 0) / row_sizes,
         sizes=sizes[described],
         weights=np.where(table.exact, np.inf, sizes[described]),
@@ -236,15 +240,43 @@ def _forbidden(table: Table, grid: Grid, inside: Array) -> Array:
     return forbidden
 
 
-def _sizes(table: Table, grid: Grid, counts: Array, has_rest: Array) -> Array:
+def _rounding_ranges(
+    rows: _Rows, step: float, sizes: Array, is_summed: Array
+) -> tuple[Array, Array]:
+    """Each row's least and greatest share. A sum of rounded counts is rounded too."""
+
+    def over_the_others(values: Array) -> Array:
+        return np.bincount(rows.conditions, values)[rows.conditions] - values
+
+    half = step / 2
+    others = over_the_others(np.ones(len(rows.counts)))
+    chance = _SUM_DEVIATIONS * step * np.sqrt(others / 12)
+    # A zero can only have been rounded down, so their errors do not cancel.
+    zeros = over_the_others((rows.counts == 0) * 1.0)
+    more = np.minimum(half * others, chance + half * zeros) - half
+    fewer = np.minimum(over_the_others(np.minimum(rows.counts, half)), chance) - half
+    size = sizes[rows.conditions]
+    doubt = is_summed[rows.conditions]
+    margins = half * rows.terms
+    lows = (rows.counts - margins) / np.maximum(size + doubt * more, half * doubt)
+    return lows, (rows.counts + margins) / (size - doubt * fewer)
+
+
+def _stated_totals(table: Table, grid: Grid) -> Array:
+    """For each condition, or NaN."""
+    total = np.nan if table.total is None else table.total
+    if not isinstance(total, LabelledArray):
+        total = LabelledArray(None, (), (), np.array(float(total)))
+    return grid.aligned(total, table.given, np.nan)
+
+
+def _sizes(
+    table: Table, grid: Grid, counts: Array, totals: Array, has_rest: Array
+) -> Array:
     """Each condition's total, as stated or else as counted."""
     sums = counts.sum(axis=1)
     if table.total is None:
         return sums
-    total = table.total
-    if not isinstance(total, LabelledArray):
-        total = LabelledArray(None, (), (), np.array(float(total)))
-    totals = grid.aligned(total, table.given, np.nan)
     lacking = np.isnan(totals)
     if (lacking & has_rest).any():
         row = grid.describe(table.given, (lacking & has_rest).argmax())

@@ -1,11 +1,14 @@
 """Tables of a part of the population, and their variables' states outside it."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ...core.errors import InputError, keyword
-from ..domain import Label
+import numpy as np
+
+from ...core.errors import InputError, check_cells, keyword
+from ..domain import Domain, Label
 from ..table import LabelledArray
 from .checks import Everywhere, Labels
 from .kinds import Probability, Table
@@ -14,11 +17,16 @@ from .states import Derivations, Entry, full_lists
 Part = dict[Label, set[Label]]
 """The states that some ordinary variables have in it. Empty for everyone."""
 
+_STACK = (
+    "Tables of several parts go into one, whose given is the variable that tells them "
+    "apart, and whose where lists all of them."
+)
+
 
 def with_otherwise_settled(
     entries: Mapping[Label, Entry], derived: Derivations
 ) -> dict[Label, Entry]:
-    """Each variable that is described only within a part must have a state outside."""
+    """A lone `otherwise` goes to the variables that need it, and none may clash."""
     settled = dict(entries)
     tables = {
         name: entry
@@ -34,16 +42,83 @@ def with_otherwise_settled(
             chosen = needs[name] or _listing_it(table.otherwise, entries)
             otherwise = {variable: table.otherwise[variable] for variable in chosen}
             settled[name] = tables[name] = replace(table, otherwise=otherwise)
-    covered = {
-        _source(variable, derived)
-        for table in tables.values()
-        for variable in table.otherwise
-    }
-    for name, table in tables.items():
-        for variable in needs[name]:
-            if _source(variable, derived) not in covered:
-                raise _undescribed(table, variable)
+    for table in tables.values():
+        for variable in table.otherwise:
+            _check_outside(table, variable, tables.values(), derived)
     return settled
+
+
+def check_described(
+    entries: Mapping[Label, Entry], derived: Derivations, domain: Domain
+) -> None:
+    """Each variable of a part's table must be described for everyone."""
+    tables = [e for e in entries.values() if isinstance(e, Table) and e.where]
+    if not tables:
+        return
+    described = _described_parts(entries, derived)
+    done = {_source(v, derived) for table in tables for v in table.otherwise}
+    for table in tables:
+        for variable in _subject(table)[0]:
+            source = _source(variable, derived)
+            if source in done or source in _part(table.where, derived):
+                continue
+            done.add(source)
+            left_out = _left_out(described[source], domain)
+            if left_out:
+                raise _undescribed(table, variable, left_out, described[source])
+
+
+def _left_out(parts: list[Part], domain: Domain) -> str | None:
+    """In words, some people who are in none of the parts."""
+    if not all(parts):
+        return None
+    names = list(dict.fromkeys(name for part in parts for name in part))
+    numbers = domain.numbers_of(names)
+    shape = [domain.cards[v] for v in numbers]
+    check_cells(math.prod(shape), "The parts in where", "Use fewer variables there.")
+    covered = np.zeros(shape, bool)
+    for part in parts:
+        codes = [
+            [own[label] for label in part.get(name, own) if label in own]
+            for name, own in zip(names, (domain.codes[v] for v in numbers))
+        ]
+        covered[np.ix_(*codes)] = True
+    if covered.all():
+        return None
+    first = np.unravel_index(covered.argmin(), shape)
+    return domain.describe_cell(dict(zip(numbers, map(int, first))))
+
+
+def _check_outside(
+    table: Table, variable: Label, tables: Iterable[Table], derived: Derivations
+) -> None:
+    """A table that denies an `otherwise` would leave nobody in its own part."""
+    label = table.otherwise[variable]
+    part = _part(table.where, derived)
+    for other in tables:
+        if other is table or variable not in _subject(other)[0]:
+            continue
+        if other.otherwise.get(variable, label) != label:
+            raise InputError(
+                f"{table.values} has otherwise={label!r} for {variable!r}, and "
+                f"{other.values.name!r} has {other.otherwise[variable]!r}. Use one."
+            )
+        its_part = _part(other.where, derived)
+        if _within(its_part, part):
+            continue
+        axis = other.values.variables.index(variable)
+        is_label = np.array([state == label for state in other.values.states[axis]])
+        has_others = (other.values.values.compress(~is_label, axis) > 0).any()
+        if not is_label.any() or (has_others and _are_apart(its_part, part)):
+            raise InputError(
+                f"{table.values} says, by otherwise, that everyone outside its part "
+                f"has {variable}={label!r}, but {other.values.name!r} counts other "
+                f"states there. {_STACK}"
+            )
+
+
+def _are_apart(first: Part, second: Part) -> bool:
+    return any(first[name].isdisjoint(second[name]) for name in first.keys() & second)
 
 
 def _described_parts(
@@ -116,9 +191,13 @@ def _listing_it(otherwise: Everywhere, entries: Mapping[Label, Entry]) -> list[L
     return [variable for variable in otherwise if variable in found or not found]
 
 
-def _undescribed(table: Table, variable: Label) -> InputError:
+def _undescribed(
+    table: Table, variable: Label, left_out: str, parts: list[Part]
+) -> InputError:
+    remedy = f"Give its state there, such as {keyword('otherwise', 'none')}."
+    if any(part != parts[0] for part in parts):
+        remedy += f" {_STACK}"
     return InputError(
         f"{table.values} counts only a part of the population, and nothing describes "
-        f"{variable!r} outside that part. Give its state there, such as "
-        f"{keyword('otherwise', 'none')}."
+        f"{variable!r} outside that part for {left_out}. {remedy}"
     )
