@@ -152,7 +152,7 @@ def _table(table: Table, grid: Grid, domain: Domain) -> Measured:
     cell_entries = np.where(inside & ~forbidden, grid.index(names), NOWHERE)
     counts, known, unknown = _counts(table, grid, names, cell_entries)
     totals = _stated_totals(table, grid)
-    sizes = _sizes(table, grid, counts, totals, unknown.any(axis=1))
+    sizes = _sizes(table, grid, counts, totals, unknown.sum(axis=1) > 0)
     described = (sizes > 0) & known.any(axis=1)
     if not described.any():
         raise InputError(
