@@ -36,7 +36,7 @@ def check_bands(variable: Label, listings: Iterable[Listing]) -> None:
         distinct.setdefault(tuple(states), table)
     if len(distinct) < 2:
         return
-    bands: dict[Label, _Band] = {}
+    bands: dict[tuple[float, float], _Band] = {}
     for states, table in distinct.items():
         own = [band for label in states if (band := _band(label, table))]
         if _overlapping(own):  # then they are no bands, but such as football scores
