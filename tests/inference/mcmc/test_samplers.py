@@ -214,7 +214,9 @@ def test_competition_instances(data, name):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_an_endless_run():
     script = (
-        "import pandas as pd, kinteg_pgm as kp\n"
+        "import signal, pandas as pd, kinteg_pgm as kp\n"
+        # A shell's background jobs inherit an ignored SIGINT.
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "table = pd.Series([1, 2]).rename_axis('A')\n"
         "sampler = kp.GibbsSampler(kp.barycenter(kp.KnowledgeBase([table])))\n"
         "sampler.sample(1, burn_in=10**6, thin=1)\n"
