@@ -17,6 +17,7 @@ from .integration.marginalisation import (
 )
 from .io.saved import load as load
 from .io.saved import save as save
+from .io.tables import read_statements as read_statements
 from .io.tables import read_tables as read_tables
 from .io.uai import read_uai as read_uai
 from .io.uai import read_uai_evidence as read_uai_evidence

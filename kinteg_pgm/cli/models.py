@@ -11,6 +11,7 @@ from .options import (
     Given,
     Json,
     MemoryLimit,
+    NoBounds,
     Query,
     Seed,
     Texts,
@@ -54,6 +55,7 @@ def query(
     names: Variables = None,
     query: Query = None,
     given: Given = None,
+    no_bounds: NoBounds = False,
     memory_limit: MemoryLimit = None,
     seed: Seed = None,
     as_json: Json = False,
@@ -62,7 +64,7 @@ def query(
     model = _load(path, memory_limit)
     evidence = parse_evidence(model, given)
     variables = parse_variables(model, (names or []) + (query or []))
-    results = Output(as_json)
+    results = Output(as_json, with_bounds=not no_bounds)
     if variables:
         results.add_query(model, variables, evidence, seed)
     else:
@@ -121,7 +123,7 @@ def _load(
 
 
 def _common_total(model: "Model") -> int:
-    totals = sorted({round(total) for total in model.kb.totals}) if model.kb else []
+    totals = sorted({round(total) for total in _counts_of_everyone(model)})
     # A total of 1 is that of probabilities, which count nobody.
     if len(totals) != 1 or totals[0] <= 1:
         raise InputError(
@@ -129,6 +131,21 @@ def _common_total(model: "Model") -> int:
             f"(their totals are [{quoted(totals)}]). Give --size."
         )
     return totals[0]
+
+
+def _counts_of_everyone(model: "Model") -> list[float]:
+    """The totals of the tables of the whole population; of exact ones, if any."""
+    from ..knowledge.samples import hard, population_totals
+
+    if not model.kb:
+        return []
+    table_set = model.kb.table_set
+    if not table_set.statements:
+        return table_set.totals.tolist()
+    totals = population_totals(table_set)
+    counted = totals > 0
+    exact = counted & hard(table_set)
+    return totals[exact if exact.any() else counted].tolist()
 
 
 def _write_or_print(

@@ -25,6 +25,9 @@ Given = Annotated[
 ]
 Seed = Annotated[int | None, typer.Option(help="For results that can be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+NoBounds = Annotated[
+    bool, typer.Option("--no-bounds", help="Skip the range that the tables allow.")
+]
 MemoryLimit = Annotated[
     float | None, typer.Option(help="Bytes for exact inference. [default: 2e9]")
 ]
@@ -78,7 +81,7 @@ def _split_assignment(model: "Model", text: str) -> tuple[Any, str]:
     for i, character in enumerate(text):
         if character == "=":
             name = _match_label(text[:i], model.variables)
-            if name in model.domain.index:
+            if name in model.domain.with_derived.index:
                 return name, text[i + 1 :]
     unknown, _, state = text.partition("=")  # the model will name the mistake
     return unknown, state
@@ -89,10 +92,6 @@ def _match_label(text: str, labels: Iterable[Any]) -> Any:
 
     If there is none, the text itself.
     """
-    from ..io.tables.spelling import key
+    from ..io.tables.spelling import Spellings
 
-    by_text = {str(label): label for label in labels}
-    if text in by_text:
-        return by_text[text]
-    close = [label for name, label in by_text.items() if key(name) == key(text)]
-    return close[0] if len(close) == 1 else text
+    return Spellings(labels).find(text)

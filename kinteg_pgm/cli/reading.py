@@ -10,12 +10,15 @@ from ..core.errors import InputError
 from .options import Texts, parse_pairs
 
 if TYPE_CHECKING:
+    from ..io.tables.loading import Loaded
+    from ..io.tables.options import Options
     from ..knowledge.base import KnowledgeBase
 
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...", help="CSV, TSV or xlsx tables: long form or crosstabs."
+        metavar="FILE...",
+        help="CSV, TSV or xlsx tables, or a TOML file of tables and statements.",
     ),
 ]
 Weights = Annotated[
@@ -66,53 +69,31 @@ class Reader:
     decimal: str | None
     encoding: str | None
 
-    def knowledge_base(
+    def load(
         self,
         files: list[Path],
         weights: str | None,
         state_names: Texts,
         has_prior: bool = False,
-    ) -> "KnowledgeBase":
-        from ..io.tables import read_tables
+    ) -> "Loaded":
+        from ..io.tables.loading import load_files
 
         numbers = _parse_weights(weights)
         states = _parse_state_names(state_names)
-        rename = self._renames()
-        if rename and has_prior:  # a name that only the prior has is no mistake
-            rename = self._used_in(files, rename)
-        return read_tables(
-            files, rename, weights=numbers, state_names=states, **self._format()
-        )
+        return load_files(files, self._options(), numbers, states, has_prior)
 
     def prior(self, files: list[Path], kb: "KnowledgeBase") -> Any:
-        """A saved model, or tables by name that are spelled as in `kb`."""
-        from ..io.saved import is_saved, load
-        from ..io.tables import read_table_files
+        from ..io.tables.loading import load_prior
 
-        if len(files) == 1 and is_saved(files[0]):
-            return load(files[0])
-        tables = read_table_files(files, self._renames(), like=kb, **self._format())
-        return {table.name: table for table in tables}
+        return load_prior(files, self._options(), kb)
 
-    def _renames(self) -> dict[str, str]:
-        return parse_pairs("--rename", self.rename, "OLD=NEW")
+    def _options(self) -> "Options":
+        from ..io.tables.options import checked_options
 
-    def _used_in(self, files: list[Path], rename: dict[str, str]) -> dict[str, str]:
-        from ..io.tables import read_table_files
-        from ..io.tables.spelling import key
-
-        tables = read_table_files(files, **self._format())
-        present = {key(name) for table in tables for name in table.variables}
-        return {old: new for old, new in rename.items() if key(old) in present}
-
-    def _format(self) -> dict[str, Any]:
-        return {
-            "count": self.count,
-            "across": self.across,
-            "ignore": self.ignore,
-            "decimal": self.decimal,
-            "encoding": self.encoding,
-        }
+        rename = parse_pairs("--rename", self.rename, "OLD=NEW")
+        return checked_options(
+            rename, self.count, self.across, self.ignore, self.decimal, self.encoding
+        )
 
 
 def _parse_weights(text: str | None) -> list[float] | None:

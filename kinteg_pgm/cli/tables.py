@@ -5,12 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ..core.errors import InputError, check_choice
+from ..core.errors import InputError, check_choice, option
 from . import reading
 from .options import (
     Given,
     Json,
     MemoryLimit,
+    NoBounds,
     Query,
     Seed,
     parse_evidence,
@@ -20,7 +21,7 @@ from .output import Output, records
 
 _MOST_CONFLICTS = 40  # printed as text, to fit a screen; JSON has them all
 # A model saved under such a name would be taken for, or replace, a table or network.
-_OTHER_FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".uai")
+_OTHER_FORMATS = (".csv", ".tsv", ".txt", ".xlsx", ".toml", ".uai")
 
 Method = Annotated[
     str, typer.Option(help="mre (minimum relative entropy) or barycenter.")
@@ -30,6 +31,9 @@ ModelOutput = Annotated[
 ]
 Prior = Annotated[
     list[Path] | None, typer.Option(help="mre: a table file or a saved model.")
+]
+PriorWeight = Annotated[
+    float | None, typer.Option(help="mre: how many records the prior counts as.")
 ]
 Zeros = Annotated[
     str | None, typer.Option(help="mre: keep, or relax if a zero is only unobserved.")
@@ -59,7 +63,7 @@ def check(
     from ..knowledge.display import number
 
     reader = reading.Reader(rename, count, across, ignore, decimal, encoding)
-    kb = reader.knowledge_base(files, weights, state_names)
+    kb = reader.load(files, weights, state_names).kb
     conflicts = kb.conflicts()
     if conflicts.empty:
         verdict = "The tables agree on all shared variables."
@@ -83,10 +87,12 @@ def integrate(
     output: ModelOutput = None,
     weights: reading.Weights = None,
     prior: Prior = None,
+    prior_weight: PriorWeight = None,
     zeros: Zeros = None,
     tol: Tol = None,
     solver: Solver = None,
     minimax: Minimax = False,
+    no_bounds: NoBounds = False,
     rename: reading.Rename = None,
     state_names: reading.States = None,
     count: reading.Count = None,
@@ -101,15 +107,21 @@ def integrate(
     """Build one model from tables, query it, and show how far each table moved."""
     import kinteg_pgm as kp
 
-    settings = _without_none(prior=prior, zeros=zeros, tol=tol, solver=solver)
-    _check_method(method, list(settings), minimax)
+    flags = _without_none(
+        prior=prior, prior_weight=prior_weight, zeros=zeros, tol=tol, solver=solver
+    )
+    _check_method(method, list(map(option, flags)), minimax)
     if output:
         _check_output(output, files + (prior or []))
     if given and not query:
         raise InputError("--given needs a --query. Name the variable to ask about.")
 
     reader = reading.Reader(rename, count, across, ignore, decimal, encoding)
-    kb = reader.knowledge_base(files, weights, state_names, has_prior=bool(prior))
+    kb, settings, inputs = reader.load(files, weights, state_names, bool(prior))
+    _check_method(method, [f"The TOML key {name}" for name in settings], minimax)
+    if output:
+        _check_output(output, inputs)
+    settings |= flags
     if prior:
         settings["prior"] = reader.prior(prior, kb)
     if memory_limit is not None:
@@ -121,7 +133,7 @@ def integrate(
         gamma = "minimax" if minimax else None
         model = kp.barycenter(kb, gamma, seed=seed, **settings)
 
-    results = Output(as_json)
+    results = Output(as_json, with_bounds=not no_bounds)
     if query:
         variables = parse_variables(model, query)
         results.add_query(model, variables, parse_evidence(model, given), seed)
@@ -143,11 +155,11 @@ def _check_method(method: str, mre_options: list[str], minimax: bool) -> None:
     if method == "barycenter" and mre_options:
         misplaced = mre_options[0]
     elif method == "mre" and minimax:
-        misplaced = "minimax"
+        misplaced = "--minimax"
     else:
         return
     raise InputError(
-        f"--{misplaced} does not apply to --method {method}. Leave one of them out."
+        f"{misplaced} does not apply to --method {method}. Leave one of them out."
     )
 
 

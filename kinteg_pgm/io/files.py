@@ -45,16 +45,19 @@ def read_bytes(path: FilePath) -> bytes:
 
 
 def read_text(
-    path: FilePath, encoding: str | None = None, encoding_option: str = "encoding"
+    path: FilePath,
+    encoding: str | None = None,
+    encoding_option: str = "encoding",
+    remedy: str = "",
 ) -> str:
     """A file's text, without a byte-order mark, and with each line end as a line feed.
 
     The encoding is UTF-8 by default. Messages call it `encoding_option`, since only
-    some commands have a flag for it.
+    some commands have a flag for it. `remedy` replaces the advice to give it.
     """
     content = read_bytes(path)
     encoding = encoding or "utf-8"
-    remedy = (
+    remedy = remedy or (
         f"Save it as UTF-8 text, or give its {encoding_option}, "
         "such as 'cp1252' (Windows) or 'utf-16' (Unicode text)."
     )

@@ -87,6 +87,60 @@ def test_a_saved_model_answers_and_serves_as_a_prior(kinteg):
     assert kinteg("sample model --seed 1") == kinteg("sample model --seed 1")
 
 
+def test_bounds_stand_beside_answers(kinteg):  # case 47
+    printed = kinteg("integrate ab.csv bc.csv -q C -g A=x -o model")
+    assert "007        0.275      0  0.375" in printed
+    tabulated, open_ = json.loads(kinteg("query model -g A=x --json"))["queries"]
+    assert [tabulated["cells"][0][end] for end in ("lower", "upper")] == [0.75, 0.75]
+    assert (open_["bounds"], open_["cells"][0]["upper"]) == ("sharp", 0.375)
+    assert "upper" not in kinteg("query model C -g A=x --no-bounds")
+    assert "left out" in kinteg("query model C -g A=x --memory-limit 0 --seed 0")
+
+
+def test_a_conflict_shows_its_cells_and_its_chance(kinteg):
+    Path("a.csv").write_text("A,n\nx,50\ny,50\n")
+    printed = kinteg("integrate ab.csv a.csv")
+    assert "Sampling noise can explain the differences (p = 0.16)" in printed
+    assert "The cells that moved most" in printed
+    report = json.loads(kinteg("integrate ab.csv a.csv --json"))["report"]
+    assert report["p_value"] == pytest.approx(0.155, abs=1e-3)
+    worst = report["cells"][0]
+    assert (worst["table"], worst["given"]) == ("a", 50)
+    assert abs(worst["difference"]) == pytest.approx(5)
+
+
+def test_flags_replace_the_settings_of_a_toml_file(kinteg):  # case 44
+    Path("a.csv").write_text("A,n\nx,4\ny,1\n")
+    Path("a.toml").write_text('prior_weight = 1000\ntables = [{ file = "a.csv" }]')
+    for flags, expected in [("", 0.501493), ("--prior-weight 0", 0.8)]:
+        printed = kinteg(f"integrate a.toml -q A --json {flags}")
+        assert first_probability(printed) == pytest.approx(expected, abs=1e-5)
+    printed = kinteg("integrate a.toml --method barycenter", status=1)
+    assert "The TOML key prior_weight does not apply" in printed
+
+
+def test_statements_from_a_toml_file_to_a_population(kinteg):
+    Path("job.csv").write_text("job,n\nyes,45\nno,15\n")
+    text = """
+        derived.Old = { source = "a", states = { no = "x", yes = "y" } }
+        tables = [{ file = "job.csv", where = { old = "yes" }, otherwise = "none" }]
+    """
+    Path("town.toml").write_text(text)
+    assert "derived from" in kinteg("check ab.csv town.toml")
+    assert json.loads(kinteg("check ab.csv town.toml --json"))["conflicts"] == []
+    kinteg("integrate ab.csv town.toml -o model")
+    printed = kinteg("query model job -g OLD=Yes --json")
+    assert first_probability(printed) == pytest.approx(0.75)
+    assert first_probability(kinteg("query model old --json")) == pytest.approx(0.4)
+    assert "P(Old | job=no)" in kinteg("query model -g job=no")
+    people = pd.read_csv(io.StringIO(kinteg("population model --seed 0")))
+    assert people["job"].value_counts().to_dict() == {"yes": 45, "none": 40, "no": 15}
+    Path("again.toml").write_text('prior = "model"')
+    assert "also an input" in kinteg("integrate ab.csv again.toml -o model", status=1)
+    Path("town.toml").write_text(text.replace(', otherwise = "none"', ""))
+    assert "the TOML key otherwise" in kinteg("check ab.csv town.toml", status=1)
+
+
 def test_formulas_stay_text(kinteg):
     kinteg("integrate ab.csv bc.csv -o model")
     rows = pd.read_csv(io.StringIO(kinteg("population model")), dtype=str)

@@ -13,6 +13,8 @@ from ...knowledge.table import LabelledArray
 from ...knowledge.totals import is_total, without_totals
 from .counts import read_counts
 from .forms import Form
+from .margins import without_margins
+from .marks import COUNTS, Marks
 from .sheets import Sheet
 from .sides import check_size, read_side
 from .spelling import key, tidy
@@ -37,6 +39,7 @@ def tabulate(
     form: Form,
     decimal: str | None,
     declared: Mapping[str, Collection[str]],
+    marks: Marks = COUNTS,
 ) -> LabelledArray:
     """The table that a form holds, without its totals.
 
@@ -51,18 +54,18 @@ def tabulate(
         _check_column_labels(form, declared.get(key(across), ()))
         hint = _hint_if_variable(form.column_labels.row(0)[0], across)
 
-    counts = read_counts(form.counts, decimal)
+    counts = read_counts(form.counts, decimal, marks)
     rows = read_side(form.down, form.row_labels, across=False, hint=hint)
     columns = read_side(form.across, form.column_labels, across=True)
     shape = rows.shape + columns.shape
     check_size(variables, shape, form.header)
-    if not counts.any():
+    if not (counts.any() or marks.are_figures):
         raise form.counts.error(
             0, "this count and all others are zero. Correct the table, or leave it out."
         )
 
     width = math.prod(columns.shape)
-    values = np.zeros(shape)
+    values = np.full(shape, np.nan if marks.are_figures else 0.0)
     values.reshape(-1, width)[np.ix_(rows.places, columns.places)] = counts
     table = LabelledArray(name, variables, (*rows.states, *columns.states), values)
 
@@ -70,11 +73,29 @@ def tabulate(
         place = np.ravel_multi_index(cell, shape) // width
         return form.row_labels.where(int((rows.places == place).argmax()))
 
-    table = without_totals(table, line_of, _declared_states(table, declared))
+    if marks.is_rough:
+        table = _without_rough_totals(table, marks, declared, form.header)
+    else:
+        table = without_totals(table, line_of, _declared_states(table, declared))
     largest_count = form.counts.texts[form.counts.cells.flat[counts.argmax()]]
-    if "%" in largest_count:  # only a zero may lack the sign
-        _check_percentages(table.values, form.header)
+    # Only a zero may lack the sign.
+    if "%" in largest_count and marks.missing is None:
+        _check_percentages(table, marks.given, form.header)
     return table
+
+
+def _without_rough_totals(
+    table: LabelledArray,
+    marks: Marks,
+    declared: Mapping[str, Collection[str]],
+    header: Sheet,
+) -> LabelledArray:
+    table = without_margins(table, marks, _declared_states(table, declared), header)
+    if marks.are_figures or marks.own_totals or np.isnan(table.values).any():
+        return table
+    # Such as "All ages", which only the numbers can show to be a total.
+    keep = _declared_states(table, declared)
+    return without_totals(table, lambda cell: header.where(0), keep)
 
 
 def _declared_states(
@@ -94,7 +115,8 @@ def _check_variables(variables: Sequence[str], header: Sheet) -> None:
         raise TooLargeError(
             f"{header.where(0)}: the table has {len(variables)} variables, and the "
             f"limit is {MAX_VARIABLES}. "
-            "For one row per individual, use KnowledgeBase.from_data."
+            "For one row per individual, use KnowledgeBase.from_data, or [[records]] "
+            "in a TOML file."
         )
     repeated = [name for name, times in Counter(variables).items() if times > 1]
     if repeated:
@@ -138,13 +160,27 @@ def _hint_if_variable(head: str, across: str) -> str:
     )
 
 
-def _check_percentages(shares: np.ndarray, header: Sheet) -> None:
-    rounding = _ROUNDING_PER_CELL * np.count_nonzero(shares)
+def _check_percentages(
+    table: LabelledArray, given: Collection[str], header: Sheet
+) -> None:
+    """They must add up to 100%, in each row of a conditional that has any."""
+    own = tuple(a for a, name in enumerate(table.variables) if key(name) not in given)
+    sums = np.atleast_1d(table.values.sum(axis=own))
+    rounding = _ROUNDING_PER_CELL * np.count_nonzero(table.values, axis=own)
     tolerance = np.clip(rounding, _LEAST_TOLERANCE, _MOST_TOLERANCE)
-    if abs(shares.sum() - 1) > tolerance:
+    wrong = sums[(sums > 0) & (abs(sums - 1) > tolerance)]
+    if not wrong.size:
+        return
+    problem = f"add up to {100 * wrong[0]:.4g}%"
+    if given:
         raise header.error(
             0,
-            f"the percentages add up to {100 * shares.sum():.4g}%, so the table looks "
-            "conditional (by row or column) or incomplete. "
-            "Give counts, or percentages of the whole table.",
+            f"the percentages of one condition {problem}. In given, list just the "
+            "variables within whose states they add up to 100%.",
         )
+    raise header.error(
+        0,
+        f"the percentages {problem}, so the table looks conditional (by row or "
+        "column) or incomplete. List its conditions as given in a TOML file, or give "
+        "counts, or percentages of the whole table.",
+    )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError, option, quoted
-from .numbers import is_number
+from .marks import Marks
 from .sheets import BLANK, Sheet
 from .spelling import key
 
@@ -40,14 +40,14 @@ def other_columns(table: Sheet, columns: list[int]) -> list[int]:
     return sorted(set(range(table.width)).difference(columns))
 
 
-def numeric_columns(table: Sheet) -> list[int]:
+def numeric_columns(table: Sheet, marks: Marks) -> list[int]:
     """The columns that could hold counts, judged by a sample of rows."""
     step = 1 + len(table) // _SAMPLE_ROWS
     sample = table.texts[table.cells[1::step]]
     return [
         column
         for column, texts in enumerate(sample.T)
-        if _mostly_numbers(texts) and not holds_row_numbers(table, column)
+        if _mostly_numbers(texts, marks) and not holds_row_numbers(table, column)
     ]
 
 
@@ -98,10 +98,11 @@ def unclear_counts(table: Sheet, columns: list[int]) -> InputError:
     )
 
 
-def _mostly_numbers(texts: np.ndarray) -> bool:
+def _mostly_numbers(texts: np.ndarray, marks: Marks) -> bool:
     """Whether at least half are numbers, not counting marks of suppressed counts."""
-    numbers = sum(map(is_number, texts))
+    known = [text for text in texts if not marks.is_unknown(text)]
+    numbers = sum(map(marks.is_number, known))
     if numbers == 0:
-        return False
-    shown = [text for text in texts if not _SUPPRESSED_COUNT.fullmatch(key(text))]
+        return not known and len(set(texts)) == 1
+    shown = [text for text in known if not _SUPPRESSED_COUNT.fullmatch(key(text))]
     return 2 * numbers >= len(shown)

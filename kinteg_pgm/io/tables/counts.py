@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...core.errors import InputError, option
+from .marks import COUNTS, Marks
 from .numbers import DECIMAL_MARKS, NUMBER, is_number, parse_numbers
 from .sheets import Sheet
 
@@ -25,20 +26,37 @@ class _Counts(NamedTuple):
         return self.block.error(row, f"{subject} {problem}")
 
 
-def read_counts(block: Sheet, decimal: str | None) -> np.ndarray:
-    """The numbers in a block of cells, which must all use one decimal mark."""
+def read_counts(block: Sheet, decimal: str | None, marks: Marks = COUNTS) -> np.ndarray:
+    """The numbers in a block of cells, with NaN for those that are marked unknown."""
     codes, used = pd.factorize(block.cells.ravel())
-    counts = _Counts(block, block.texts[used].tolist(), codes)
-    marks = _fitting_marks(counts, (decimal,) if decimal else DECIMAL_MARKS)
+    texts = block.texts[used].tolist()
+    factors = np.ones(len(texts))
+    if marks.negative or marks.missing is not None:
+        for i, text in enumerate(texts):
+            if marks.is_unknown(text):
+                texts[i] = "0"
+                factors[i] = np.nan
+            elif marks.is_number(text) and not is_number(text):
+                texts[i] = marks.unsigned(text)
+                factors[i] = -1
+    values = factors * _values(_Counts(block, texts, codes), decimal, marks)
+    return values[codes].reshape(block.cells.shape)
+
+
+def _values(counts: _Counts, decimal: str | None, allowed: Marks) -> np.ndarray:
+    """Those of the distinct texts, which must all use one decimal mark."""
+    marks = _fitting_marks(counts, (decimal,) if decimal else DECIMAL_MARKS, allowed)
     values = _unambiguous_values(counts, marks)
     if np.isinf(values).any():
         raise counts.error(int(values.argmax()), "is too large. Scale the table down.")
     if _are_percentages(counts, values):
         values /= 100
-    return values[codes].reshape(block.cells.shape)
+    return values
 
 
-def _fitting_marks(counts: _Counts, marks: tuple[str, ...]) -> list[str]:
+def _fitting_marks(
+    counts: _Counts, marks: tuple[str, ...], allowed: Marks
+) -> list[str]:
     """The decimal marks with which every text is a number. There is at least one."""
     misfits = {mark: _first_misfit(counts.texts, mark) for mark in marks}
     fitting = [mark for mark in marks if misfits[mark] == len(counts.texts)]
@@ -50,11 +68,13 @@ def _fitting_marks(counts: _Counts, marks: tuple[str, ...]) -> list[str]:
             i,
             "does not fit the decimal mark of the others. Write all counts in one way.",
         )
-    raise counts.error(
-        i,
-        "is no number of at least 0. "
-        "Write 0 for none, or an estimate for a suppressed count.",
-    )
+    if Marks(negative=True).is_number(counts.texts[i]):
+        remedy = "If the counts have noise on them, give noise in a TOML file."
+    elif allowed.missing is None:
+        remedy = "For a suppressed count, give the table's total in a TOML file."
+    else:
+        remedy = "If it marks an unknown one, list it under the key missing."
+    raise counts.error(i, f"is no number of at least 0. Write 0 for none. {remedy}")
 
 
 def _first_misfit(texts: list[str], mark: str) -> int:

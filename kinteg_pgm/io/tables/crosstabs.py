@@ -84,7 +84,8 @@ def named_by_user(
         raise table.error(
             0,
             f"none of the columns {quoted(names)} holds counts. Check that this is the "
-            "header; for one row per individual, use KnowledgeBase.from_data.",
+            "header; for one row per individual, use KnowledgeBase.from_data, or "
+            "[[records]] in a TOML file.",
         )
     if len(above) and np.count_nonzero(above.cells[-1]) > 1 and is_number(names[-1]):
         raise above.error(

@@ -7,13 +7,18 @@ from . import crosstabs, long_form
 from .columns import header_keys, numeric_columns
 from .forms import Form
 from .header import split_header
+from .marks import COUNTS, Marks
 from .sheets import Sheet
 
 _REMARKS = re.compile(r"notes|footnotes?|remarks?|comments?")
 
 
 def find_form(
-    sheet: Sheet, count: Collection[str], across: str | None, ignore: Collection[str]
+    sheet: Sheet,
+    count: Collection[str],
+    across: str | None,
+    ignore: Collection[str],
+    marks: Marks = COUNTS,
 ) -> Form:
     """Take a sheet's table apart, by the first rule that fits. The surest come first.
 
@@ -33,7 +38,7 @@ def find_form(
     above = above.part(columns=kept)
     table = table.part(columns=kept)
 
-    numeric = numeric_columns(table)
+    numeric = numeric_columns(table, marks)
     return (
         crosstabs.named_in_corner(table)
         or long_form.by_name(table, numeric, count)

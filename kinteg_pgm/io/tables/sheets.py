@@ -95,6 +95,11 @@ def read_sheets(path: Path, encoding: str | None) -> list[Sheet]:
             f"{path} is in the {suffix} format, which is not read. "
             "Save it as .xlsx or CSV."
         )
+    if suffix == ".toml":
+        raise InputError(
+            f"{path} lists statements, and only a table will do here. For a prior, fit "
+            "them first and give the saved model."
+        )
     if suffix in _WORKBOOKS:
         sheets = _read_workbook(path)
     else:

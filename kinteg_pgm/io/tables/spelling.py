@@ -27,11 +27,37 @@ def commonest(uses: Mapping[Label, int]) -> Label:
     return min(uses, key=rank)
 
 
+class Spellings:
+    """Labels that can be found by any of their spellings."""
+
+    def __init__(self, labels: Iterable[Label] = ()) -> None:
+        self._by_key: dict[str, dict[str, Label]] = defaultdict(dict)
+        self.update(labels)
+
+    def update(self, labels: Iterable[Label]) -> None:
+        for label in labels:
+            self._by_key[key(label)][str(label)] = label
+
+    def find(self, text: str) -> Label:
+        """The label written as `text`, or the only one with its key, or else `text`."""
+        close = self._by_key.get(key(text), {})
+        return next(iter(close.values())) if len(close) == 1 else close.get(text, text)
+
+    def learn(self, text: str) -> Label:
+        """As `find`, but a text that is like no label becomes one."""
+        if key(text) not in self._by_key:
+            self.update([text])
+        return self.find(text)
+
+
+def new_names(names: Sequence[Label], rename: Mapping[Label, Label]) -> list[Label]:
+    """The names after renaming, however they spell the old ones."""
+    old_name = _choose_spellings([names], preferred=rename)
+    return [rename.get(old_name[name], name) for name in names]
+
+
 def renamed(table: LabelledArray, rename: Mapping[Label, Label]) -> LabelledArray:
-    """The table with new names for its variables, however it spells the old ones."""
-    old_name = _choose_spellings([table.variables], preferred=rename)
-    variables = tuple(rename.get(old_name[name], name) for name in table.variables)
-    return table._replace(variables=variables)
+    return table._replace(variables=tuple(new_names(table.variables, rename)))
 
 
 def respelled(

@@ -106,6 +106,7 @@ def bounds_of_cells(
     relax: bool = False,
     method: str = "auto",
     memory_limit: float = MEMORY_LIMIT,
+    most_work: float = _MOST_WORK,
 ) -> tuple[Array, Array, Array]:
     """Bounds on every cell of `model.table(variables, evidence)`, from one fit.
 
@@ -126,6 +127,8 @@ def bounds_of_cells(
         Whether a stochastic fit had `zeros="relax"`.
     method, memory_limit
         As in `KnowledgeBase.bounds`.
+    most_work : float, optional
+        About how many nanoseconds the programs may take.
 
     Returns
     -------
@@ -146,7 +149,7 @@ def bounds_of_cells(
     constraints = pins.pinned(table_set, marginals, margin, relax)
     constraints = constraints.only(relevant_tables(constraints, question.scope))
     lower, upper, sharp = _solved(
-        [(constraints, question)], given, method, memory_limit
+        [(constraints, question)], given, method, memory_limit, most_work
     )
     return lower, upper, np.full(len(lower), sharp and not margin)
 
@@ -190,7 +193,11 @@ def _fitted_constraints(
 
 
 def _solved(
-    forms: list[Form], given: Event, method: str, memory_limit: float
+    forms: list[Form],
+    given: Event,
+    method: str,
+    memory_limit: float,
+    most_work: float = _MOST_WORK,
 ) -> tuple[Array, Array, bool]:
     """The bounds of a question that may be put in several forms."""
     found: tuple[Array, Array] | None
@@ -198,7 +205,8 @@ def _solved(
         found = read_off(*forms[0])
         sharp = True
     else:
-        extremes, sharp = _affordable(forms, method, memory_limit / BYTES_PER_ENTRY)
+        most_entries = memory_limit / BYTES_PER_ENTRY
+        extremes, sharp = _affordable(forms, method, most_entries, most_work)
         found = extremes.solve()
     if found is None:
         condition = {name: list(labels) for name, labels in given.items()}
@@ -213,7 +221,7 @@ def _solved(
 
 
 def _affordable(
-    forms: list[Form], method: str, most_entries: float
+    forms: list[Form], method: str, most_entries: float, most_work: float
 ) -> tuple[Extremes, bool]:
     """The tightest programs within the limits, and whether they are sharp."""
     forms = [(_with_scope(each, asked.scope), asked) for each, asked in forms]
@@ -224,11 +232,11 @@ def _affordable(
             continue
         constraints, clusters, question = min(fitting, key=lambda each: each[1].entries)
         extremes = Extremes(constraints, clusters, question)
-        if extremes.work <= _AFFORDABLE_WORK:
+        if extremes.work <= min(_AFFORDABLE_WORK, most_work):
             return extremes, clusters.is_tree
         if cheapest is None or extremes.work < cheapest[0].work:
             cheapest = extremes, clusters.is_tree
-    if cheapest and cheapest[0].work <= _MOST_WORK:
+    if cheapest and cheapest[0].work <= most_work:
         return cheapest
     remedy = "Ask about fewer cells, or leave out tables."
     if method == "sharp":

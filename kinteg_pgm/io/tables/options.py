@@ -1,0 +1,82 @@
+"""The options that say how to read a file."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from ...core.errors import InputError, check_choice, option, quoted
+from ...knowledge.domain import MOST_CHOICES, Label
+from .spelling import key
+
+Names = str | Iterable[str] | None
+Across = str | Mapping[Label, str] | None
+
+
+class Options(NamedTuple):
+    """Those of `read_tables`. Names of columns are held as their keys."""
+
+    rename: Mapping[Label, Label]
+    count_keys: set[str]
+    across: Across
+    ignore_keys: set[str]
+    decimal: str | None
+    encoding: str | None
+
+    def across_in(self, table: Label) -> str | None:
+        if isinstance(self.across, Mapping):
+            return self.across.get(table)
+        return self.across
+
+    def updated(self, keys: Mapping) -> "Options":
+        """With those that a TOML entry has. Names to rename and to ignore add up."""
+        return Options(
+            {**self.rename, **keys.get("rename", {})},
+            _keys("count", keys.get("count")) or self.count_keys,
+            keys.get("across", self.across),
+            self.ignore_keys | _keys("ignore", keys.get("ignore")),
+            keys.get("decimal", self.decimal),
+            keys.get("encoding", self.encoding),
+        )
+
+
+def checked_options(
+    rename: Mapping | None,
+    count: Names,
+    across: Across,
+    ignore: Names,
+    decimal: str | None,
+    encoding: str | None,
+) -> Options:
+    if rename is None:
+        rename = {}
+    if not isinstance(rename, Mapping):
+        raise InputError(
+            f"rename is {rename!r}; give a dict such as {{'gender': 'sex'}}."
+        )
+    if decimal is not None:
+        check_choice(option("decimal"), decimal, (".", ","))
+    count_keys = _keys("count", count)
+    ignore_keys = _keys("ignore", ignore)
+    return Options(rename, count_keys, across, ignore_keys, decimal, encoding)
+
+
+def check_used(what: str, names: Iterable[Label], present: set) -> None:
+    """A mistyped option would otherwise pass unnoticed."""
+    keys = set(map(key, present))
+    unused = sorted(str(name) for name in names if key(name) not in keys)
+    if unused:
+        raise InputError(
+            f"{what} has {quoted(unused)}, "
+            f"but the files have only {quoted(sorted(present), MOST_CHOICES)}."
+        )
+
+
+def _keys(keyword: str, names: Names) -> set[str]:
+    if names is None:
+        return set()
+    if isinstance(names, str):
+        return {key(names)}
+    if not isinstance(names, Iterable):
+        raise InputError(
+            f"{keyword} is {names!r}; give a column's name as text, or a list of names."
+        )
+    return set(map(key, names))

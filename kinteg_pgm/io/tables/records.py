@@ -1,0 +1,71 @@
+"""Sheets whose columns are labels: records, and crosswalks between two variables."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from ...core.errors import keyword, quoted
+from ...knowledge.domain import MOST_CHOICES, Label
+from .columns import header_keys, holds_row_numbers
+from .header import split_header
+from .options import Options
+from .sheets import Sheet
+from .spelling import key, new_names, tidy
+
+_LIKELY_MISSING = ("na", "n/a", "nan", "null", "?", ".")
+
+
+class Columns:
+    """A sheet's columns, by their names after renaming."""
+
+    def __init__(self, sheet: Sheet, options: Options) -> None:
+        table = split_header(sheet)[1] if sheet.width > 1 else sheet
+        kept = [name not in options.ignore_keys for name in header_keys(table)]
+        self.table = table.part(columns=np.array(kept))
+        self.typed_names = list(map(tidy, self.table.row(0)))
+        self.names = new_names(self.typed_names, options.rename)
+
+    def find(self, name: Label) -> int:
+        """The column of that name, at least but for case and outer spaces."""
+        exact = [c for c, own in enumerate(self.names) if own == name]
+        found = exact or [
+            c for c, own in enumerate(self.names) if key(own) == key(name)
+        ]
+        if len(found) != 1:
+            raise self.table.error(
+                0,
+                f"one column must be named {name!r}, and they are "
+                f"{quoted(self.names, MOST_CHOICES)}. Correct the name, or give "
+                f"{keyword('rename')}.",
+            )
+        return found[0]
+
+    def variables(self) -> list[int]:
+        """All columns but row numbers."""
+        table = self.table
+        columns = [c for c in range(table.width) if not holds_row_numbers(table, c)]
+        if not all(self.names[c] for c in columns):
+            raise self.table.error(0, "a column has no name. Name it, or delete it.")
+        return [self.find(self.names[c]) for c in columns]
+
+    def cells(self, column: int) -> Sheet:
+        return self.table.part(rows=slice(1, None), columns=[column])
+
+    def labels(self, column: int, missing: Collection[str] | None) -> pd.Categorical:
+        """An empty cell is missing, and so is one whose key is in `missing`."""
+        cells = self.cells(column)
+        places, used = pd.factorize(cells.cells[:, 0])
+        texts = list(map(tidy, cells.texts[used]))
+        for place, text in enumerate(texts):
+            if missing is None and key(text) in _LIKELY_MISSING:
+                raise cells.error(
+                    int((places == place).argmax()),
+                    f"{text!r} may be a missing value. If so, give "
+                    f"{keyword('missing', [text])}; if it is a state, give "
+                    f"{keyword('missing', [])}.",
+                )
+        absent = {"", *(missing or ())}
+        labels = [None if key(text) in absent else text for text in texts]
+        codes, states = pd.factorize(np.array(labels, dtype=object))
+        return pd.Categorical.from_codes(codes[places], states)
