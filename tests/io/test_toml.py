@@ -238,6 +238,8 @@ MISTAKES = [
     (BAD + 'given = "B"', "A\\B,u,v\na,10%,90%\nb,30%,70%", "40%. In given"),
     ('[[records]]\nfile = "bad.csv"', "a,b\n1,NA", "line 2: 'NA' may be a missing"),
     ('[[records]]\nfile = "bad.csv"\nrow_weights = "w"', "a,b\n1,1", "named 'w'"),
+    ('[[records]]\nfile = "bad.csv"', "a,b\nu,1\nTotal,1", "line 3 ... totals"),
+    ('[[records]]\nfile = "bad.csv"\nrow_weights = "w"', "a,w\nu,", "delete its row"),
     ('[[means]]\nvariable = "a"\nequals = "m.csv"', "", "Give that as file"),
     ('[derived.b]\nsource = "age"', "", "[derived.b]: give either states or file"),
     ('[derived.b]\nsource = "a"\nfile = "bad.csv"', "a,b\n1,\n2,1", "line 2 ... empty"),

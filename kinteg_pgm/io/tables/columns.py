@@ -22,6 +22,7 @@ POSSIBLE_COUNT_NAME = re.compile(
     r"|percent(age)?|pct|%|share|proportion"
 )
 """These may also be a variable, or a state at the head of a crosstab's column."""
+REMARKS = re.compile(r"notes|footnotes?|remarks?|comments?")
 _ROW_NUMBER_NAME = re.compile(
     r"#|id|index|nr\.?|no\.|row[ ._]?(names?|numbers?|id)?|unnamed: \d+|\.\.\.\d+"
 )

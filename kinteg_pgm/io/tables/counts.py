@@ -68,13 +68,21 @@ def _fitting_marks(
             i,
             "does not fit the decimal mark of the others. Write all counts in one way.",
         )
-    if Marks(negative=True).is_number(counts.texts[i]):
-        remedy = "If the counts have noise on them, give noise in a TOML file."
-    elif allowed.missing is None:
-        remedy = "For a suppressed count, give the table's total in a TOML file."
-    else:
-        remedy = "If it marks an unknown one, list it under the key missing."
-    raise counts.error(i, f"is no number of at least 0. Write 0 for none. {remedy}")
+    wanted = "no number" if allowed.negative else "no number of at least 0"
+    raise counts.error(i, f"is {wanted}. {_remedy(counts.texts[i], allowed)}")
+
+
+def _remedy(text: str, allowed: Marks) -> str:
+    if allowed.missing is not None:
+        return "Correct it or, if it marks an unknown one, list it in missing."
+    if allowed.are_figures:
+        return "Correct it, or delete its row."
+    if Marks(negative=True).is_number(text):
+        return "If the counts have noise on them, give noise in a TOML file."
+    return (
+        "Write 0 for none. For a suppressed count, give the table's total in a TOML "
+        "file."
+    )
 
 
 def _first_misfit(texts: list[str], mark: str) -> int:

@@ -1,16 +1,13 @@
 """Whether a sheet holds a table in long form or a crosstab."""
 
-import re
 from collections.abc import Collection
 
 from . import crosstabs, long_form
-from .columns import header_keys, numeric_columns
+from .columns import REMARKS, header_keys, numeric_columns
 from .forms import Form
 from .header import split_header
 from .marks import COUNTS, Marks
 from .sheets import Sheet
-
-_REMARKS = re.compile(r"notes|footnotes?|remarks?|comments?")
 
 
 def find_form(
@@ -29,7 +26,7 @@ def find_form(
     kept = [
         column
         for column, name in enumerate(header_keys(table))
-        if name not in ignore and not _REMARKS.fullmatch(name)
+        if name not in ignore and not REMARKS.fullmatch(name)
     ]
     if len(kept) < 2:
         raise table.error(

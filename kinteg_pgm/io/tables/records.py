@@ -7,7 +7,8 @@ import pandas as pd
 
 from ...core.errors import keyword, quoted
 from ...knowledge.domain import MOST_CHOICES, Label
-from .columns import header_keys, holds_row_numbers
+from ...knowledge.totals import is_total
+from .columns import REMARKS, header_keys, holds_row_numbers
 from .header import split_header
 from .options import Options
 from .sheets import Sheet
@@ -23,6 +24,8 @@ class Columns:
         table = split_header(sheet)[1] if sheet.width > 1 else sheet
         kept = [name not in options.ignore_keys for name in header_keys(table)]
         self.table = table.part(columns=np.array(kept))
+        if len(self.table) < 2 or not self.table.width:
+            raise table.error(0, "no labels follow the header. Add rows of them.")
         self.typed_names = list(map(tidy, self.table.row(0)))
         self.names = new_names(self.typed_names, options.rename)
 
@@ -42,12 +45,26 @@ class Columns:
         return found[0]
 
     def variables(self) -> list[int]:
-        """All columns but row numbers."""
-        table = self.table
-        columns = [c for c in range(table.width) if not holds_row_numbers(table, c)]
+        """All columns but row numbers and remarks."""
+        columns = [
+            column
+            for column, name in enumerate(header_keys(self.table))
+            if not (REMARKS.fullmatch(name) or holds_row_numbers(self.table, column))
+        ]
         if not all(self.names[c] for c in columns):
             raise self.table.error(0, "a column has no name. Name it, or delete it.")
         return [self.find(self.names[c]) for c in columns]
+
+    def check_no_total(self) -> None:
+        """A last row of totals would pass for one more record."""
+        first_column = self.table.cells[1:, 0]
+        label = self.table.row(-1)[0]
+        if is_total(label) and first_column[-1] not in first_column[:-1]:
+            raise self.table.error(
+                -1,
+                f"the last row, {label!r}, seems to hold totals. Delete it or, if it "
+                "is a record, move it up.",
+            )
 
     def cells(self, column: int) -> Sheet:
         return self.table.part(rows=slice(1, None), columns=[column])

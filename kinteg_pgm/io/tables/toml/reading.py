@@ -138,6 +138,7 @@ class Reader:
     def _records(self, entry: Entry, name: Label) -> Item:
         keys = entry.keys
         columns = self._columns(entry)
+        columns.check_no_total()
         if isinstance(keys.get("scopes"), list):
             wanted = [columns.find(v) for scope in keys["scopes"] for v in scope]
         else:
@@ -146,7 +147,10 @@ class Reader:
         if "row_weights" in keys:
             column = columns.find(keys["row_weights"])
             decimal = self.options_of(entry).decimal
-            item.row_weights = read_counts(columns.cells(column), decimal).ravel()
+            figures = Marks(are_figures=True)
+            item.row_weights = read_counts(columns.cells(column), decimal, figures)[
+                :, 0
+            ]
             wanted = [c for c in wanted if c != column]
         for column in dict.fromkeys(wanted):
             item.columns[columns.names[column]] = columns.labels(column, _missing(keys))
