@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.errors import InfeasibleError, option
+from ..core.errors import InfeasibleError, keyword, option, table_keyword
 from ..core.potential import Potential, log
 from ..core.zeros import IMPOSSIBLE, Zeros
 from ..fitting.oracles import LogLinear
@@ -58,8 +58,8 @@ def check_hard_statements(
         and_prior = ", with the prior's zeros," if prior and prior.has_zeros else ""
         raise InfeasibleError(
             f"The hard {kb.describe(slots)}{and_prior} cannot hold together. "
-            "Correct one, or let it give way: leave out exact=, or give its n= or "
-            "standard_error=."
+            f"Correct one, or let it give way: leave out {keyword('exact')}, or give "
+            f"{keyword('n')} or {keyword('standard_error')}."
         )
 
 
@@ -137,6 +137,6 @@ def _remedy(kb: KnowledgeBase, tables: list[int]) -> str:
     relax = option("zeros", "relax")
     return (
         f"If those zeros only mean that no case was seen, pass {relax}. If the counts "
-        "were rounded, say so with Table(..., rounded=); if a table counts only a part "
-        "of the population, with Table(..., where=)."
+        f"were rounded, say so with {table_keyword('rounded')}; if a table counts only "
+        f"a part of the population, with {table_keyword('where')}."
     )

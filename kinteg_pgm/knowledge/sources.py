@@ -243,7 +243,14 @@ def _level(axis: pd.Index, i: int) -> _Level:
         complete = places.size and places.min() >= 0
         if complete and np.count_nonzero(np.bincount(places)) == len(labels):
             return _Level(places, labels)
+    elif _lists_each_label_once(axis):  # as a crosstab's do
+        return _Level(np.arange(len(axis)), axis.tolist())
     return _Level(*factorize(axis.get_level_values(i)))
+
+
+def _lists_each_label_once(axis: pd.Index) -> bool:
+    is_plain = axis.dtype.kind in "iub" or axis.inferred_type == "string"
+    return is_plain and axis.is_unique and not axis.hasnans
 
 
 def _flat_cells(

@@ -26,9 +26,12 @@ class Whitening:
         shared = regions.layout
         self._size = tables.size
         cells, link_cells = regions.cells
-        upward = np.array([cells, regions.region_cells[link_cells] + tables.size])
+        # Unsigned places spare the kernel a test for negative ones.
+        upward = np.array(
+            [cells, regions.region_cells[link_cells] + tables.size], np.uint32
+        )
         is_first = regions.links.per_cell(regions.is_first_link)[link_cells]
-        self._sums = np.ascontiguousarray(upward[:, is_first])
+        self._sums = upward.compress(is_first, axis=1)
         nested = [
             (r, s)
             for r, scope in enumerate(shared.scopes)
@@ -36,7 +39,8 @@ class Whitening:
             for s in _inside(scope, regions)
         ]
         among = shared.project([r for r, _ in nested], shared, [s for _, s in nested])
-        self._splits = np.hstack([among + tables.size, upward])  # smaller sets first
+        among = (among + tables.size).astype(np.uint32)
+        self._splits = np.hstack([among, upward])  # smaller sets first
         uniform = [part.per_cell(1 / part.sizes) for part in (tables, shared)]
         self._uniform = np.concatenate(uniform)
         self._part = np.empty(len(self._uniform))
