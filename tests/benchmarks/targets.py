@@ -155,7 +155,7 @@ def fit_and_sample(name, df, rng, smoothing=0, scopes=2, size=50_000):
     result += f"mean total variation {np.mean([np.abs(a - b).sum() / 2 for a, b in pairs]):.4f}, "
     result += f"{sum(b[a == 0].sum() for a, b in pairs):g} in zeros"
     if name in ("soybean", "mushroom"):
-        triples, quadruples = (scores(df, rows, order, rng) for order in (3, 4))
+        triples, quadruples = (scores(df, rows, order) for order in (3, 4))
         result += f"; triples {triples['variation'].mean():.4f} from the data; JB's statistic under 0.05 for "
         result += " and ".join(
             f"{(each['statistic'] < 0.05).mean():.0%}" for each in (triples, quadruples)
