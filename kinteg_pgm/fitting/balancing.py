@@ -4,8 +4,6 @@ The rows' multipliers follow from those of the columns. So the dual is that of o
 table, the columns', under an oracle that keeps the rows at their targets.
 """
 
-from itertools import pairwise
-
 import numpy as np
 
 from ..core.layout import Layout
@@ -13,6 +11,7 @@ from ..core.potential import Potential, log
 from ..core.runtime import bare_kernel, on_threads
 from ..inference import exact
 from ..inference.exact.kernels import take_logs
+from ..inference.exact.matrix import row_blocks, take_cells
 from .boundary import has_run_away
 from .budget import Budget
 from .curvature.preconditioner import Preconditioner
@@ -23,11 +22,6 @@ from .oracles import ExactOracle, LogLinear
 from .projection import PATIENCE, starting_point
 
 Array = np.ndarray
-
-# Rows are split by the matrix alone, so that no sum depends on the threads.
-_LEAST_BLOCK_CELLS = 400_000  # a smaller one takes less time than handing it over
-_MOST_BLOCKS = 16
-_TILE = 64  # rows and columns of a transposed copy, to stay in cache
 
 
 class _RowsHeld(ExactOracle):
@@ -54,7 +48,7 @@ class _RowsHeld(ExactOracle):
             _scale_rows(matrix, factors, self._rows[block], self.sums[block], found)
             return found
 
-        parts = on_threads(column_sums, _blocks(self._matrix), self._n_jobs)
+        parts = on_threads(column_sums, row_blocks(self._matrix), self._n_jobs)
         return float(self._rows @ log(self.sums)), factors * sum(parts)
 
     def largest_change(self, theta: Array, change: Array) -> float:
@@ -78,12 +72,7 @@ def balance(
     layout = Potential.layout_for([len(rows), len(columns)], [(0, 1)])
     values = np.empty(layout.size)
     matrix = layout.table(values, 2)
-    blocks = _blocks(matrix)
-    on_threads(
-        lambda block: _copy(prior, places[0][block], places[1], matrix[block]),
-        blocks,
-        n_jobs,
-    )
+    take_cells(prior, *places, matrix, n_jobs)
     oracle = _RowsHeld(matrix, rows, n_jobs)
     loss = exactly(columns, columns > 0)
     dual = Dual(oracle, loss, Preconditioner(oracle, loss, ways=()), budget)
@@ -96,25 +85,10 @@ def balance(
         return None
     layout.table(values, 0)[:] = log(rows / oracle.sums)
     layout.table(values, 1)[:] = point.theta
-    on_threads(lambda block: take_logs(matrix[block].ravel()), blocks, n_jobs)
+    on_threads(
+        lambda block: take_logs(matrix[block].ravel()), row_blocks(matrix), n_jobs
+    )
     return Fit(Potential(layout, values), np.append(rows, point.marginals), True)
-
-
-def _blocks(matrix: Array) -> list[slice]:
-    count = min(max(matrix.size // _LEAST_BLOCK_CELLS, 1), _MOST_BLOCKS)
-    ends = [len(matrix) * k // count for k in range(count + 1)]
-    return [slice(*pair) for pair in pairwise(ends)]
-
-
-@bare_kernel
-def _copy(source: Array, rows: Array, columns: Array, matrix: Array) -> None:
-    for first in range(0, len(columns), _TILE):
-        tile = columns[first : first + _TILE]
-        for i in range(len(rows)):
-            row = np.uint64(rows[i])
-            part = matrix[i, first : first + _TILE]
-            for j in range(len(tile)):
-                part[j] = source[row, np.uint64(tile[j])]
 
 
 @bare_kernel

@@ -12,6 +12,7 @@ from ..core.derived import Derived, Function
 from ..core.errors import InputError, check_cells, quoted
 from ..core.layout import Scope, code_type
 from ..core.runtime import building, on_threads
+from ..inference.exact.matrix import LARGE_MATRIX, take_cells
 from .columns import column, factorize, threads_for
 from .labels import (
     MOST_CHOICES,
@@ -319,6 +320,11 @@ class Domain:
         scope = sorted(variables)
         table = table.reshape([self.cards[v] for v in scope])
         table = table.transpose([scope.index(v) for v in variables])
+        if table.ndim == 2 and table.size > LARGE_MATRIX:
+            matrix = np.empty(table.shape)
+            rows, columns = (np.array(self.shown[v]) for v in variables)
+            take_cells(table, rows, columns, matrix, n_jobs=1)
+            return matrix
         is_copy = False
         for axis, v in enumerate(variables):
             if self.shown[v] != sorted(self.shown[v]):

@@ -51,6 +51,13 @@ def test_a_matrix_is_that_of_iterative_scaling(seed, no_general_solver):
     assert prior.equals(before)
 
 
+def test_a_large_matrix_is_read_back_whole(no_general_solver):
+    prior, rows, columns = trips(1, (700, 650))
+    rows.iloc[4] = 0
+    found = fitted(prior, rows, columns)
+    assert np.allclose(found, by_scaling(prior, rows, columns), rtol=3e-4, atol=0)
+
+
 def test_neither_order_nor_form_nor_threads_matter(no_general_solver):
     prior, rows, columns = trips(0, (1000, 900))
     found = fitted(prior, rows, columns)

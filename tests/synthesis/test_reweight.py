@@ -477,6 +477,27 @@ def test_a_zone_that_resembles_a_column_can_be_vouched_for(people):
     assert fit.weights.sum().to_dict() == pytest.approx({"low": 450, "high": 550})
 
 
+def test_a_margin_under_an_unknown_name_is_no_zone(people):
+    with pytest.raises(kp.InputError, match="'vehicles', which is no column"):
+        kp.reweight(people, [A, counts("vehicles", {"none": 450, "some": 550})])
+
+
+@pytest.mark.parametrize("is_of_members", [False, True])
+def test_other_tables_show_that_a_zone_is_no_total(people, is_of_members):
+    rng = np.random.default_rng(0)
+    first, second = (by_zone(v, rng.integers(10, 100, (40, 3))) for v in "ab")
+    first = first.iloc[:, :2]
+    first.iloc[2] = first.iloc[3:6].sum()
+    people = people[people["a"] < 2].rename_axis("id").reset_index()
+    with pytest.raises(kp.InputError, match="zone=2 seems to be the sum"):
+        kp.reweight(people, [first])
+    if is_of_members:
+        fit = kp.reweight(people, second, members=people, member_tables=first, on="id")
+    else:
+        fit = kp.reweight(people, [first, second])
+    assert fit.weights.shape[1] == 40
+
+
 def test_numbers_match_their_text_from_a_file(people, tmp_path):
     (tmp_path / "t.csv").write_text("a\\b,0,1,2\n00,5,7,20\n01,11,3,9\n02,13,30,6\n")
     fit = kp.reweight(people.astype({"b": float}), kp.read_tables(tmp_path / "t.csv"))

@@ -117,9 +117,11 @@ def _patterns(
     places, distinct = pd.factorize(hashes, size_hint=1)
     examples = np.empty(len(distinct), np.intp)
     _find_examples(places, examples)
-    order = np.lexsort((distinct, pools[examples]))
-    examples = examples[order]
     matrix = _rows_of(tallies, examples, len(pools))
+    # The processor predicts the loops over patterns whose neighbours are as long.
+    order = np.lexsort((distinct, np.diff(matrix.indptr), pools[examples]))
+    examples = examples[order]
+    matrix = matrix[order]
     patterns = Patterns(
         pools=np.searchsorted(pools[examples], np.arange(pool_count + 1)),
         starts=matrix.indptr.astype(np.uint32),

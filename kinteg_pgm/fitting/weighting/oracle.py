@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.runtime import bare_kernel, routine, subroutine
+from ...inference.mcmc.lanes import SHORT, aligned, load_short, store
 from .kinds import Kinds, Patterns, Sample
 
 Array = np.ndarray
@@ -39,7 +40,12 @@ class Work(NamedTuple):
 def work_for(kinds: Kinds, width: int) -> Work:
     left = Side(*np.empty((3, len(kinds.left.starts))))
     right = Side(*np.empty((3, len(kinds.right.starts))))
-    return Work(left, right, np.empty(len(kinds.masses)), np.empty(width))
+    return Work(left, right, np.empty(len(kinds.masses)), padded_rows(1, width)[0])
+
+
+def padded_rows(count: int, width: int) -> Array:
+    """Whole vectors, so that a loop along a row has no slow remainder."""
+    return aligned((count, width + -width % SHORT), np.float64)
 
 
 @routine
@@ -97,7 +103,7 @@ def weigh(
 
 @routine
 def curvature(kinds: Kinds, pool: int, work: Work, hessian: Array) -> None:
-    """The derivatives of the totals that `weigh` found last, [column, column]."""
+    """The derivatives of the totals that `weigh` found last, in `padded_rows`."""
     left_half = kinds.left
     right_half = kinds.right
     right_sums = work.right.sums
@@ -117,9 +123,10 @@ def curvature(kinds: Kinds, pool: int, work: Work, hessian: Array) -> None:
             # Adding the transpose below doubles each half's block with itself.
             add_pattern(left_half, left, total / 2, row)
             for entry in range(left_half.starts[left], left_half.starts[left + 1]):
-                add_multiple(
-                    row, left_half.values[entry], hessian[left_half.columns[entry]]
-                )
+                line = hessian[left_half.columns[entry]]
+                for first in range(0, len(row), SHORT):
+                    term = left_half.values[entry] * load_short(row, first)
+                    store(line, first, load_short(line, first) + term)
     for right in range(right_half.pools[pool], right_half.pools[pool + 1]):
         if right_sums[right] > 0:
             _add_half_square(right_half, right, right_sums[right], hessian)

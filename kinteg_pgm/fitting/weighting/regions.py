@@ -11,7 +11,7 @@ from scipy import sparse
 from ...core.errors import check_cells
 from ...core.runtime import on_threads
 from .newton import MOST_STEPS, MOST_TRIALS, Loss, next_lengths, respond_all
-from .oracle import work_for
+from .oracle import padded_rows, work_for
 from .problem import Problem
 from .zones import Links, Scratch, State, solve_zones
 
@@ -157,8 +157,8 @@ class Regions:
         def solve(zones: Array) -> None:
             scratch = Scratch(
                 work_for(kinds, width),
-                np.empty((width, width)),
-                np.empty(width),
+                padded_rows(width, width),
+                padded_rows(1, width)[0],
                 np.empty((most, most)),
                 *np.empty((5, most + 2)),
             )

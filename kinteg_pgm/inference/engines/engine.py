@@ -54,7 +54,7 @@ class Engine:
         if exact and sampled.derived:
             tables = derived_marginals(exact, sampled.derived, scopes, evidence)
         elif exact:
-            tables = exact.marginals(scopes, evidence)
+            tables = exact.marginals(scopes, evidence, sampled.settings.n_jobs)
         if tables is not None:
             return tables, None
         return sampled.marginals(scopes, evidence, generator(seed))

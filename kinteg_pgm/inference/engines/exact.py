@@ -12,6 +12,7 @@ from ...core.potential import Evidence, Potential, log
 from ...core.prices import PLANNING_PER_TABLE
 from .. import exact
 from ..exact.conditionals import conditionals
+from ..exact.matrix import is_large_matrix, joint_matrix
 from ..exact.pruning import pruned_mode
 
 Array = np.ndarray
@@ -89,9 +90,14 @@ class ExactEngine:
         return exact.run(plan, whole.masked(evidence), maximise, whole.constant)
 
     def marginals(
-        self, scopes: Sequence[Scope], evidence: Evidence
+        self, scopes: Sequence[Scope], evidence: Evidence, n_jobs: int = 1
     ) -> list[Array] | None:
         """The flat, normalised table of each scope."""
+        is_joint = not evidence and list(scopes) == [(0, 1)]
+        if is_joint and is_large_matrix(self.potential.layout):
+            joint = joint_matrix(self.potential, n_jobs)
+            if joint is not None:
+                return [joint]
         done = _possible(self.run(evidence, scopes=scopes))
         if done is None:
             return None

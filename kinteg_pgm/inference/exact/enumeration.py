@@ -119,6 +119,11 @@ def enumerate_states(
         memory_limit / (_BYTES_PER_STATE + _BYTES_PER_VARIABLE * len(cards)),
     )
     shares = layout.per_table(allowed.astype(float)) / layout.sizes
+    least_share = 1 - (1 - shares).sum()  # even if no two zeros overlap
+    if least_share > 0 and np.log(least_share) + np.log(cards).sum() > np.log(
+        most_states
+    ):
+        return None
     tightness = -np.log(np.maximum(shares, _LEAST_SHARE))
     log_length = np.log(cards).sum() - tightness.sum()
     if log_length > np.log(most_states + 1) + _LOG_LENGTH_SLACK:

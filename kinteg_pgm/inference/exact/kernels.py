@@ -285,6 +285,26 @@ def _list_runs(step: Array, axes: Array, offsets: Array) -> tuple[int, int, int]
 
 
 @bare_kernel
+def exponentiate_rows(
+    logs: Array, columns: Array, out: Array, tops: Array, sums: Array
+) -> None:
+    """Each row of `logs + columns`, less its largest. Also gives that, and its sum."""
+    for i in range(len(logs)):
+        source = logs[i]
+        row = out[i]
+        top = _LOWEST
+        for j in range(len(row)):
+            row[j] = source[j] + columns[j]
+            top = row[j] if row[j] > top else top
+        total = 0.0
+        for j in range(len(row)):
+            row[j] = _exp(row[j] - top)
+            total += row[j]
+        tops[i] = top
+        sums[i] = total
+
+
+@bare_kernel
 def take_logs(values: Array) -> None:
     """In place. Without AVX-512, NumPy takes three times as long."""
     for i in range(len(values)):

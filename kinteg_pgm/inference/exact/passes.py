@@ -49,9 +49,7 @@ class TreePass:
             if product:
                 product.backward()
             kernels.backward(stage.steps, plan.axes, work, self._offsets)
-        marginals = work[: plan.layout.size]
-        # A view keeps the cliques alive, and a copy of one large table takes long.
-        return marginals if 3 * len(marginals) > len(work) else marginals.copy()
+        return work[: plan.layout.size].copy()  # a view would keep the cliques alive
 
     def draw(self, size: int, rng: np.random.Generator, n_jobs: int = -1) -> Array:
         """Independent draws, as [variable, row]. This uses the pass up."""

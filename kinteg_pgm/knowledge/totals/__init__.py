@@ -126,15 +126,28 @@ def _is_refuted(
     return not match(lines[0], lines[1:], unit_of(lines.ravel())).chance < np.inf
 
 
+def _unrefuted(table: LabelledArray, others: Iterable[LabelledArray]) -> Totals:
+    """The table's totals, once each doubted state that others vouch for is kept."""
+    found = find_totals(table, is_quick=True)
+    others = list(others) if found.doubts and not found.sums else []
+    keep: dict[int, set[int]] = {}
+    while refuted := [
+        (axis, doubt.states[0])
+        for axis, doubt in found.doubts.items()
+        if doubt.states[0] not in keep.get(axis, ())
+        and any(_is_refuted(table, axis, doubt, other) for other in others)
+    ]:
+        for axis, state in refuted:
+            keep.setdefault(axis, set()).add(state)
+        found = find_totals(table, keep, is_quick=True)
+    return found
+
+
 def without_totals(
     table: LabelledArray, others: Iterable[LabelledArray] = ()
 ) -> LabelledArray:
     """A pandas table without its totals and subtotals. `others` can settle a doubt."""
-    sums, doubts = find_totals(table, is_quick=True)
-    for other in others if doubts and not sums else ():
-        doubts = {
-            a: d for a, d in doubts.items() if not _is_refuted(table, a, d, other)
-        }
+    sums, doubts = _unrefuted(table, others)
     if not (sums or doubts):
         return table
     for axis, doubt in doubts.items():

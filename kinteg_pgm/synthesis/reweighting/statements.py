@@ -1,6 +1,7 @@
 """A user's tables and statements, checked, each with its importance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...core.errors import InputError, option, quoted
 from ...knowledge.assembly import unpack, with_inner_derived
 from ...knowledge.columns import column, factorize
 from ...knowledge.labels import Label
-from ...knowledge.sources import as_stated_table
+from ...knowledge.sources import as_stated_table, as_table
 from ...knowledge.statements import Mean, Statement, Table
 from ...knowledge.statements.checks import variables_of
 from ...knowledge.statements.states import Derivations
@@ -67,8 +68,10 @@ def checked_statements(
     """
     found: dict[Label, Stated] = {}
     inner: list[TableSet] = []
+    beside = [*_listed(tables), *_listed(member_tables)]
+    vouch = partial(_vouched_table, frames=frames, beside=beside)
     for sources, of_members in ((tables, False), (member_tables, True)):
-        _, table_sets, entries = unpack(_vouched(sources, frames), joint=False)
+        _, table_sets, entries = unpack(_mapped(vouch, sources), joint=False)
         inner += table_sets
         inherited = _inherited_importance(table_sets)
         for name, entry in entries.items():
@@ -87,19 +90,27 @@ def checked_statements(
     return stated, with_inner_derived(derived, inner)
 
 
-def _vouched(sources: Any, frames: Sequence[Any]) -> Any:
-    """The sources, where no state that records have can be taken for a total."""
+def _listed(sources: Any) -> list[Any]:
     if isinstance(sources, Mapping):
-        return {
-            name: _vouched_table(own, name, frames) for name, own in sources.items()
-        }
+        return list(sources.values())
     if isinstance(sources, list | tuple) and not isinstance(sources, LabelledArray):
-        return [_vouched_table(own, None, frames) for own in sources]
-    return () if sources is None else _vouched_table(sources, None, frames)
+        return list(sources)
+    return [] if sources is None else [sources]
 
 
-def _vouched_table(source: Any, name: Label, frames: Sequence[Any]) -> Any:
-    """A checked table is searched for totals no further, as a pandas one is."""
+def _mapped(change: Callable[[Any, Label], Any], sources: Any) -> Any:
+    """The sources in the form that they came in, each changed, given its name."""
+    if isinstance(sources, Mapping):
+        return {name: change(own, name) for name, own in sources.items()}
+    if isinstance(sources, list | tuple) and not isinstance(sources, LabelledArray):
+        return [change(own, None) for own in sources]
+    return () if sources is None else change(sources, None)
+
+
+def _vouched_table(
+    source: Any, name: Label, frames: Sequence[Any], beside: Sequence[Any]
+) -> Any:
+    """A pandas table without its totals. No state that records have is one."""
     if not isinstance(source, pd.Series | pd.DataFrame):
         return source
     table = as_stated_table(source, name)
@@ -115,7 +126,7 @@ def _vouched_table(source: Any, name: Label, frames: Sequence[Any]) -> Any:
         }
         filled = np.unique(table.values.nonzero()[axis])
         if not held.issuperset(table.states[axis][place] for place in filled):
-            return source
+            return as_table(source, name, beside=beside)
     return table
 
 

@@ -66,12 +66,13 @@ def check_meant(
         table = stated[own[0]]
         beside = set().union(*(scopes[i] for i in own))
         remedy = f"If it is a zone of its own, pass {option('zones', str(root))}."
-        if beside <= roots | everywhere:  # no table counts anything by it
+        if beside <= roots | everywhere:  # it adds nothing to the other tables
             states = set(table.axes.get(root, ()))
             like = [
                 n for n, units in unused.items() if _is_like(root, states, n, units)
             ]
-            if like or len(roots) > 1:
+            is_alone = beside == {root} and bool(unused)
+            if like or is_alone or len(roots) > 1:
                 raise InputError(
                     f"{table} has the variable {root!r}, which is no column. Name it "
                     f"as one of {quoted(like or unused, MOST_CHOICES)}. {remedy}"

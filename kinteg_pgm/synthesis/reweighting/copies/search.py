@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from ....core.runtime import kernel, routine
+from ....inference.mcmc.lanes import LANES
 from .rows import SHARED_HARD
 from .seed import Seed
 from .state import Bench, Zones, add_record, keep, pool_of, recall
@@ -29,7 +30,6 @@ _MOST_BOOST = 64.0  # which single precision can still add to the keys
 _HARD_MISS = 1e9  # the error of a zone's hard control that is off by 1: above all
 _HARD_PATIENCE = 1000  # rounds, which are still quicker than an integer program
 _DEBT = 0.8  # what a record's key falls by, for each copy that it is owed
-_LANES = 64  # loops over a multiple of this have no slow remainder
 _LEAST_CHANCE = 1e-9  # keeps keys finite
 
 
@@ -101,7 +101,7 @@ def _round(
     """One search among fresh candidates, with fresh keys."""
     count = _choose(first, end, reach, rng.random(), rng.random(), bench)
     candidates = bench.candidates[:count]
-    count += -count % _LANES  # with candidates that are never taken
+    count += -count % LANES  # with candidates that are never taken
     copies = np.zeros(count, np.int64)
     floors = np.zeros(count, np.int64)
     keys = np.full(count, np.inf)

@@ -12,6 +12,7 @@ from ....fitting.weighting.oracle import (
     find_ratios,
     work_for,
 )
+from ....inference.mcmc.lanes import aligned
 from .seed import Seed
 
 Array = np.ndarray
@@ -95,8 +96,8 @@ def bench_for(seed: Seed, zones: Zones) -> Bench:
         boosts=np.ones(dimensions),
         is_strict=np.zeros(dimensions, bool),
         candidates=np.empty(CANDIDATES, np.int64),
-        vectors=np.empty((dimensions, CANDIDATES + 16), np.float32),  # off a power of 2
-        gram=np.empty(CANDIDATES**2, np.float32),
+        vectors=aligned((dimensions, CANDIDATES + 16), np.float32),  # off a power of 2
+        gram=aligned(CANDIDATES**2, np.float32),
     )
 
 
