@@ -436,7 +436,7 @@ def stochastic_pairs(rng):
         tables = Layout([3] * variables, all_sets(variables))
         rows = rng.integers(3, size=(variables, newton.ROWS_AT_ONCE), dtype=np.uint16)
         call = partial(
-            newton._covariance, tables, np.full(tables.size, True), [rows] * 32
+            newton._covariance, tables, np.full(tables.size, True), [rows] * 32, 1
         )
         yield call, {"STOCHASTIC_PER_PAIR": tables.size**2 / 2 * 32 * rows.shape[1]}
 

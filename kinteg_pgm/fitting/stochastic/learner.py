@@ -69,6 +69,7 @@ class Learner:
         self.reference = guess
         self.noise = np.zeros(len(self.theta))
         self._rivals = [self.theta]
+        self._n_jobs = n_jobs
         self.pace = 1.0
         self.is_reachable = True
         self.rounds = 0
@@ -158,7 +159,9 @@ class Learner:
             draws = ROWS_AT_ONCE // CHAINS
             batches = (self.chains.rows(draws, 2) for _ in range(_NEWTON_BATCHES))
             curvature = self.goal.curvature(self.theta)
-            self._newton = Newton(self.model.tables, loss, batches, curvature)
+            self._newton = Newton(
+                self.model.tables, loss, batches, curvature, self._n_jobs
+            )
             self.spent += seconds
             self._newton_due = self.spent + seconds
 

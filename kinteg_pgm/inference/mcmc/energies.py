@@ -13,6 +13,7 @@ from .lanes import (
     LANES,
     SHORT,
     doubles,
+    fetch,
     floats,
     load,
     load_short,
@@ -68,8 +69,10 @@ def two_energies(
         context = _context(model, term, states)
         contexts = model.terms[term, CONTEXTS]
         start = model.terms[term, START] + state * contexts
-        low += lookup(maximum(load_short(values, start), floor), context)
-        high += lookup(maximum(load_short(values, start + contexts), floor), context)
+        lows = maximum(load_short(values, start), floor)
+        highs = maximum(load_short(values, start + contexts), floor)
+        low += lookup(lows, contexts, context)
+        high += lookup(highs, contexts, context)
     return low, high
 
 
@@ -120,14 +123,25 @@ def energy_of(chosen: Any, card: int, energies: Array) -> Any:
 
 
 @routine
-def total_energy(model: Sites, states: Array, floor: float, scratch: Scratch) -> Any:
+def total_energy(model: Sites, states: Array, floor: float) -> Any:
     """Each chain's log-weight, less the tables' tops."""
     n = len(model.cards)
     total = doubles(0.0)
     for v in range(n):
-        local_energies(model, np.uint32(n + v), states, floor, scratch)
+        site = model.sites[n + v]
+        card = site[CARD]
         current = load(states, v * LANES)
-        total += doubles(energy_of(current, model.cards[v], scratch.energies))
+        energy = maximum(fetch(model.values, site[UNARY], card, current), floor)
+        for term in range(np.uint32(site[SMALL_TERMS]), np.uint32(site[TERMS_END])):
+            context = _context(model, term, states)
+            contexts = model.terms[term, CONTEXTS]
+            if term < site[LARGE_TERMS]:
+                cell = current * contexts + context
+            else:
+                cell = context * card + current
+            start = model.terms[term, START]
+            energy += maximum(fetch(model.values, start, card * contexts, cell), floor)
+        total += doubles(energy)
     return total
 
 

@@ -12,6 +12,7 @@ from .lanes import (
     aligned_copy,
     fetch,
     floats,
+    gather,
     integers,
     largest_lane,
     load,
@@ -27,6 +28,7 @@ from .sites import UNARY, ZERO, Scratch, Sites
 Array = np.ndarray
 
 _TINY = 1e-300  # gives the padding's weights a finite logarithm
+_NEGLIGIBLE = 20  # nats below the largest term, which single precision would not add
 
 
 class Jumps(NamedTuple):
@@ -76,10 +78,13 @@ def jump(
     for v in range(len(model.cards)):
         draw = uniform(generators)
         chosen = integers(0)
-        for state in range(1, model.cards[v]):
-            row = first_row + state - 1
-            below = fetch(sums, row * components, components, component)
-            chosen = where(draw >= below, state, chosen)
+        span = model.cards[v]
+        while span > 1:  # bisection
+            half = span >> 1
+            row = chosen + (first_row + half - 1)
+            below = gather(sums, row * components + component)
+            chosen = where(draw >= below, chosen + half, chosen)
+            span -= half
         store(proposed, v * LANES, chosen)
         first_row += model.cards[v]
 
@@ -124,10 +129,11 @@ def _log_importance(model: Sites, jumps: Jumps, states: Array, scratch: Scratch)
             for v in range(len(model.cards)):
                 logs += load(jumps.logs, start + states[v, lane] * components)
                 start += model.cards[v] * components
-            new_top = max(top, largest_lane(logs))
-            if first:
-                total *= np.exp(top - new_top)
-            total += sum_of_lanes(exp(logs - new_top))
-            top = new_top
+            own_top = largest_lane(logs)
+            if own_top > top:
+                total *= np.exp(top - own_top) if first else np.float32(0)
+                top = own_top
+            if own_top > top - _NEGLIGIBLE:
+                total += sum_of_lanes(exp(logs - top))
         scratch.densities[lane] = top + np.log(total)
-    return total_energy(model, states, ZERO, scratch) - load(scratch.densities, 0)
+    return total_energy(model, states, ZERO) - load(scratch.densities, 0)

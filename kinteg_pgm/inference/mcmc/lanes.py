@@ -30,7 +30,8 @@ from .simd import (
 
 SHORT = 16  # the floats in one AVX-512 register, which is what `lookup` reaches
 
-_MOST_LOOKUPS = 8  # more than these are slower than one gather
+_HALF = SHORT // 2  # those in one AVX2 register
+_MOST_LOOKUPS = 4  # more than these are slower than one gather
 _CACHE_LINE = 64  # bytes
 
 
@@ -122,9 +123,7 @@ def store(call: Call) -> Any:
     return call.context.get_dummy_value()
 
 
-@primitive(lambda table, indices: Lanes(table.dtype))
-def lookup(call: Call) -> Any:
-    """`table[indices]` for a short vector, with indices modulo its width."""
+def _looked_up(call: Call, reach: int) -> Any:
     builder = call.builder
     table, indices = call.values
     _, _, features = call.context.codegen().magic_tuple()
@@ -133,16 +132,33 @@ def lookup(call: Call) -> Any:
         return join(builder, [permute(builder, table, part) for part in parts])
 
     # Otherwise a permutation reaches half of the table, so each half needs its own.
-    half = SHORT // 2
-    lower, upper = split(builder, table, half)
+    lower, upper = split(builder, table, _HALF)
     found = []
-    for part in split(builder, indices, half):
-        from_lower = permute(builder, lower, part)
-        from_upper = permute(builder, upper, part)
-        high_bit = builder.and_(part, index_vector([half] * half))
-        is_upper = builder.icmp_signed("!=", high_bit, index_vector([0] * half))
-        found.append(builder.select(is_upper, from_upper, from_lower))
+    for part in split(builder, indices, _HALF):
+        entries = permute(builder, lower, part)
+        if reach > _HALF:
+            is_upper = builder.icmp_signed(">=", part, index_vector([_HALF] * _HALF))
+            entries = builder.select(is_upper, permute(builder, upper, part), entries)
+        found.append(entries)
     return join(builder, found)
+
+
+@primitive(lambda table, indices: Lanes(table.dtype))
+def _lookup_in_half(call: Call) -> Any:
+    return _looked_up(call, _HALF)
+
+
+@primitive(lambda table, indices: Lanes(table.dtype))
+def _lookup_in_whole(call: Call) -> Any:
+    return _looked_up(call, SHORT)
+
+
+@subroutine
+def lookup(table: Any, size: int, indices: Any) -> Any:
+    """`table[indices]` for a short vector. Lanes outside its `size` get any entry."""
+    if size <= _HALF:
+        return _lookup_in_half(table, indices)
+    return _lookup_in_whole(table, indices)
 
 
 @primitive(lambda array, indices: Lanes(array.dtype))
@@ -163,9 +179,10 @@ def fetch(array: np.ndarray, start: int, size: int, indices: Any) -> Any:
     """`array[start + indices]` for indices below `size`, by the quickest way."""
     if size > _MOST_LOOKUPS * SHORT:
         return gather(array, indices + start)
-    found = lookup(load_short(array, start), indices)
+    found = lookup(load_short(array, start), size, indices)
     for first in range(SHORT, size, SHORT):
-        further = lookup(load_short(array, start + first), indices)
+        table = load_short(array, start + first)
+        further = lookup(table, size - first, indices - first)
         found = where(indices >= first, further, found)
     return found
 
@@ -192,14 +209,26 @@ def maximum(call: Call) -> Any:
     return _larger(call.builder, a, b)
 
 
+def _ones(builder: Any, vector: Any) -> Any:
+    signature = ir.FunctionType(vector.type, [vector.type])
+    name = f"llvm.ctpop.v{vector.type.count}i{vector.type.element.width}"
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, [vector])
+
+
 @primitive(lambda value: value)
 def ones_in(call: Call) -> Any:
     """The number of bits that are set in each integer."""
-    vector = call.llvm(call.result)
-    signature = ir.FunctionType(vector, [vector])
-    name = f"llvm.ctpop.v{LANES}i32"
-    function = cgutils.get_or_insert_function(call.builder.module, signature, name)
-    return call.builder.call(function, call.values)
+    return _ones(call.builder, call.values[0])
+
+
+@primitive(lambda value: value)
+def ones_in_bytes(call: Call) -> Any:
+    """The same for each byte by itself, which takes AVX2 half as long."""
+    in_bytes = call.builder.bitcast(
+        call.values[0], ir.VectorType(ir.IntType(8), 4 * LANES)
+    )
+    return call.builder.bitcast(_ones(call.builder, in_bytes), call.llvm(call.result))
 
 
 def _reduced(call: Call, combine: Callable[[Any, Any], Any]) -> Any:

@@ -229,9 +229,7 @@ def _run(
         if swaps is not None:
             store(replicas[-1], n * LANES, integers(1))  # mark the hottest states
             for rung in range(sweep % 2, len(replicas) - 1, 2):
-                swaps[rung] += swap(
-                    model, betas, floors, rung, replicas, generators, scratch
-                )
+                swaps[rung] += swap(model, betas, floors, rung, replicas, generators)
         if jumps is not None:
             accepted[-1] += jump(model, jumps, cold, generators, scratch, None)
         if switches is not None:

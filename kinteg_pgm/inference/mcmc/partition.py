@@ -187,9 +187,9 @@ def _weigh_and_sweep(
     for step in range(1, len(betas)):
         beta = betas[step]
         floor = floors[step]
-        after = total_energy(model, states, floor, scratch)
+        after = total_energy(model, states, floor)
         before = after
         if floors[step - 1] != floor:
-            before = total_energy(model, states, floors[step - 1], scratch)
+            before = total_energy(model, states, floors[step - 1])
         store(gains, 0, load(gains, 0) + after * beta - before * betas[step - 1])
         gibbs_sweep(model, visits, states, generators, beta, floor, scratch)

@@ -1,9 +1,9 @@
 """A potential laid out for the kernels: for each variable, the tables that it is in.
 
 A term is one table as seen from one of its variables. The joint state of the other
-variables is the term's context. A small term has so few contexts that one permutation
-looks up all chains' values, and is stored as [state, context]. A large term is stored
-as [context, state].
+variables is the term's context. A small term has few states, and so few contexts that
+one permutation looks up all chains' values. It is stored as [state, context], and a
+large term as [context, state].
 
 A site is a variable with some of its terms. With n variables, the sites are:
 
@@ -67,7 +67,7 @@ class SiteLayout:
         cells = layout.size + int(sizes.sum())
         _check_size(int(cards.max()), cells)
 
-        is_large = sizes > SHORT * cards[variables]
+        is_large = np.maximum(sizes // cards[variables], cards[variables]) > SHORT
         order = np.lexsort((is_large, variables))
         tables = tables[order]
         variables = variables[order]
@@ -131,7 +131,9 @@ class SiteLayout:
     ) -> Array:
         cards, _, _, offsets = self.layout.arrays
         counts = np.bincount(site_of_term, minlength=len(variables))
-        is_large = terms[:, CONTEXTS] > SHORT
+        is_large = (
+            np.maximum(terms[:, CONTEXTS], cards[variables][site_of_term]) > SHORT
+        )
         large_counts = np.bincount(site_of_term[is_large], minlength=len(variables))
         ends = first_term + np.cumsum(counts)
         rows = np.empty((len(variables), _SITE_COLUMNS), np.int32)
@@ -232,7 +234,7 @@ def _write_terms(
         for cell in range(size):
             state = cell // stride % card
             context = cell // (stride * card) * stride + cell % stride
-            if contexts <= SHORT:
+            if max(contexts, card) <= SHORT:
                 place = state * contexts + context
             else:
                 place = context * card + state

@@ -82,7 +82,7 @@ def switch(
             modes.conditionals[mode],
         )
         density = _draw(guide, own == mode, states, generators, scratch)
-        weight = total_energy(model, candidate, ZERO, scratch) - density
+        weight = total_energy(model, candidate, ZERO) - density
         # The largest log-weight plus Gumbel's noise is a draw by weight.
         weight -= doubles(log(1.0 + _ABOVE_ONE * log(1.0 / uniform(generators))))
         wins = (_nearest(model, modes, candidate) == mode) & (weight > best)

@@ -8,7 +8,7 @@ from ...core.runtime import routine
 from .energies import total_energy
 from .lanes import LANES, load, narrowed, store, sum_of_lanes, where
 from .numerics import exp, uniform
-from .sites import ZERO, Scratch, Sites
+from .sites import ZERO, Sites
 
 Array = np.ndarray
 
@@ -51,7 +51,6 @@ def swap(
     rung: int,
     replicas: Array,
     generators: Array,
-    scratch: Scratch,
 ) -> float:
     """Offer each chain the exchange of its states on a rung and the next.
 
@@ -60,12 +59,12 @@ def swap(
     cold = replicas[rung]
     hot = replicas[rung + 1]
     # How much better the hot state is than the cold one, by each rung's floor.
-    cold_rise = total_energy(model, hot, floors[rung], scratch)
-    cold_rise -= total_energy(model, cold, floors[rung], scratch)
+    cold_rise = total_energy(model, hot, floors[rung])
+    cold_rise -= total_energy(model, cold, floors[rung])
     hot_rise = cold_rise
     if floors[rung] != floors[rung + 1]:
-        hot_rise = total_energy(model, hot, floors[rung + 1], scratch)
-        hot_rise -= total_energy(model, cold, floors[rung + 1], scratch)
+        hot_rise = total_energy(model, hot, floors[rung + 1])
+        hot_rise -= total_energy(model, cold, floors[rung + 1])
     gain = narrowed(cold_rise * betas[rung] - hot_rise * betas[rung + 1])
     chance = exp(where(gain < 0.0, gain, 0.0))
     accept = uniform(generators) < chance

@@ -212,7 +212,7 @@ class _Group:
         """Chains that do not leave the zeros take the states of those that do."""
         self._advance(_SHORT_ROUND)
         energies = np.empty(LANES)
-        _weigh(self._model, self.states, self._scratch, energies)
+        _weigh(self._model, self.states, energies)
         legal = np.flatnonzero(energies > ZERO / 2)
         if len(legal):
             self.states[:] = self.states[:, np.resize(legal, LANES)]
@@ -287,8 +287,8 @@ def _proposal(mixture: Mixture, singles: Layout) -> Mixture:
 
 
 @bare_kernel
-def _weigh(model: Sites, states: Array, scratch: Scratch, energies: Array) -> None:
-    store(energies, 0, total_energy(model, states, ZERO, scratch))
+def _weigh(model: Sites, states: Array, energies: Array) -> None:
+    store(energies, 0, total_energy(model, states, ZERO))
 
 
 @bare_kernel
