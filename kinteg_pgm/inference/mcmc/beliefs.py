@@ -127,14 +127,20 @@ class Propagation:
     def conditionals(self, values: Array, modes: Modes) -> Array:
         """For each mode, `Sites.values` in which no variable depends on later ones.
 
-        One Gibbs sweep on them draws the mode's variables in turn, each given those
-        before it, and with the later ones summed out under their messages.
+        A Gibbs sweep over the sites from 2n draws the mode's variables in turn, each
+        given those before it, and with the later ones summed out under their messages.
         """
         values = self._floored(values)
         cavities = self._cavities(values, modes.messages)
         prefixes = np.log(self._to_prefixes @ self._tables(values, cavities))
         terms = prefixes[self._prefix_cells] - cavities[self._link_cells]
-        return np.array([self._sites.with_terms(values[:, 0], own) for own in terms.T])
+        # A leading term depends on its variable alone, and joins that one's own table.
+        is_leading = self._links.per_cell(self._sites.is_leading)[:, None]
+        alone = np.zeros(cavities.shape)
+        alone[self._link_cells] = terms
+        values = values.repeat(terms.shape[1], axis=1)
+        values[: self._singles.size] += self._to_states @ (alone * is_leading)
+        return np.array(list(map(self._sites.with_terms, values.T, terms.T)))
 
     def _floored(self, values: Array) -> Array:
         tops = self._layout.per_cell(self._sites.tops(values))

@@ -24,6 +24,7 @@ from .lanes import (
 )
 from .numerics import exp
 from .sites import (
+    AT_ONCE,
     CARD,
     CONTEXTS,
     FIRST,
@@ -52,28 +53,54 @@ def _context(model: Sites, term: int, states: Array) -> Any:
 
 
 @subroutine
-def two_energies(
-    model: Sites, site: int, state: int, states: Array, floor: float
-) -> tuple[Any, Any]:
-    """The energies of a state and the next, without the site's large terms.
+def _entries(values: Array, start: int, size: int, context: Any, floor: float) -> Any:
+    return lookup(maximum(load_short(values, start), floor), size, context)
 
-    Two share the work on each context, and still fit in the registers.
+
+@subroutine
+def binary_gain(model: Sites, site: int, states: Array, floor: float) -> Any:
+    """The second state's energy less the first's, for a site without large terms."""
+    values = model.values
+    own = values[np.uint32(model.sites[site, UNARY]) :]
+    gain = floats(max(own[1], floor) - max(own[0], floor))
+    first = np.uint32(model.sites[site, SMALL_TERMS])
+    end = np.uint32(model.sites[site, LARGE_TERMS])
+    for term in range(first, end):
+        size = model.terms[term, CONTEXTS]
+        start = model.terms[term, START]
+        low = maximum(load_short(values, start), floor)
+        high = maximum(load_short(values, start + size), floor)
+        gain += lookup(high - low, size, _context(model, term, states))
+    return gain
+
+
+@subroutine
+def _few_energies(
+    model: Sites, site: int, state: int, count: int, states: Array, floor: float
+) -> tuple[Any, Any, Any, Any]:
+    """The energies of two to four states from `state`, without the site's large terms.
+
+    They share the work on each context.
     """
     values = model.values
-    unary = np.uint32(model.sites[site, UNARY] + state)
-    low = maximum(floats(values[unary]), floor)
-    high = maximum(floats(values[unary + np.uint32(1)]), floor)
+    own = values[np.uint32(model.sites[site, UNARY] + state) :]
+    a = maximum(floats(own[0]), floor)
+    b = maximum(floats(own[1]), floor)
+    c = maximum(floats(own[2]), floor)
+    d = maximum(floats(own[3]), floor)
     first = np.uint32(model.sites[site, SMALL_TERMS])
     end = np.uint32(model.sites[site, LARGE_TERMS])
     for term in range(first, end):
         context = _context(model, term, states)
-        contexts = model.terms[term, CONTEXTS]
-        start = model.terms[term, START] + state * contexts
-        lows = maximum(load_short(values, start), floor)
-        highs = maximum(load_short(values, start + contexts), floor)
-        low += lookup(lows, contexts, context)
-        high += lookup(highs, contexts, context)
-    return low, high
+        size = model.terms[term, CONTEXTS]
+        start = model.terms[term, START] + state * size
+        a += _entries(values, start, size, context, floor)
+        b += _entries(values, start + size, size, context, floor)
+        if count > 2:
+            c += _entries(values, start + 2 * size, size, context, floor)
+        if count > 3:
+            d += _entries(values, start + 3 * size, size, context, floor)
+    return a, b, c, d
 
 
 @routine
@@ -83,10 +110,12 @@ def local_energies(
     """Leave the energy of each of a site's states in `scratch.energies`."""
     card = model.sites[site, CARD]
     energies = scratch.energies
-    for state in range(0, card, 2):
-        low, high = two_energies(model, site, state, states, floor)
-        store(energies, state * LANES, low)
-        store(energies, (state + 1) * LANES, high)
+    for state in range(0, card, AT_ONCE):
+        a, b, c, d = _few_energies(model, site, state, card - state, states, floor)
+        store(energies, state * LANES, a)
+        store(energies, (state + 1) * LANES, b)
+        store(energies, (state + 2) * LANES, c)
+        store(energies, (state + 3) * LANES, d)
 
     first = model.sites[site, LARGE_TERMS]
     count = model.sites[site, TERMS_END] - first

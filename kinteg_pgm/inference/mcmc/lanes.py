@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from ...core.runtime import subroutine
 from .simd import (
@@ -21,9 +20,12 @@ from .simd import (
     Call,
     Lanes,
     common_type,
+    has_feature,
     index_vector,
+    intrinsic,
     join,
     permute,
+    permute_quarter,
     primitive,
     split,
 )
@@ -31,6 +33,7 @@ from .simd import (
 SHORT = 16  # the floats in one AVX-512 register, which is what `lookup` reaches
 
 _HALF = SHORT // 2  # those in one AVX2 register
+_QUARTER = SHORT // 4
 _MOST_LOOKUPS = 4  # more than these are slower than one gather
 _CACHE_LINE = 64  # bytes
 
@@ -126,8 +129,7 @@ def store(call: Call) -> Any:
 def _looked_up(call: Call, reach: int) -> Any:
     builder = call.builder
     table, indices = call.values
-    _, _, features = call.context.codegen().magic_tuple()
-    if "+avx512f" in features:
+    if has_feature("avx512f"):
         parts = split(builder, indices, SHORT)
         return join(builder, [permute(builder, table, part) for part in parts])
 
@@ -135,12 +137,19 @@ def _looked_up(call: Call, reach: int) -> Any:
     lower, upper = split(builder, table, _HALF)
     found = []
     for part in split(builder, indices, _HALF):
-        entries = permute(builder, lower, part)
+        entries = (permute if reach > _QUARTER else permute_quarter)(
+            builder, lower, part
+        )
         if reach > _HALF:
             is_upper = builder.icmp_signed(">=", part, index_vector([_HALF] * _HALF))
             entries = builder.select(is_upper, permute(builder, upper, part), entries)
         found.append(entries)
     return join(builder, found)
+
+
+@primitive(lambda table, indices: Lanes(table.dtype))
+def _lookup_in_quarter(call: Call) -> Any:
+    return _looked_up(call, _QUARTER)
 
 
 @primitive(lambda table, indices: Lanes(table.dtype))
@@ -156,6 +165,8 @@ def _lookup_in_whole(call: Call) -> Any:
 @subroutine
 def lookup(table: Any, size: int, indices: Any) -> Any:
     """`table[indices]` for a short vector. Lanes outside its `size` get any entry."""
+    if size <= _QUARTER:
+        return _lookup_in_quarter(table, indices)
     if size <= _HALF:
         return _lookup_in_half(table, indices)
     return _lookup_in_whole(table, indices)
@@ -209,26 +220,19 @@ def maximum(call: Call) -> Any:
     return _larger(call.builder, a, b)
 
 
-def _ones(builder: Any, vector: Any) -> Any:
-    signature = ir.FunctionType(vector.type, [vector.type])
-    name = f"llvm.ctpop.v{vector.type.count}i{vector.type.element.width}"
-    function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, [vector])
-
-
 @primitive(lambda value: value)
 def ones_in(call: Call) -> Any:
     """The number of bits that are set in each integer."""
-    return _ones(call.builder, call.values[0])
+    return intrinsic(call.builder, f"llvm.ctpop.v{LANES}i32", call.values[0])
 
 
 @primitive(lambda value: value)
 def ones_in_bytes(call: Call) -> Any:
     """The same for each byte by itself, which takes AVX2 half as long."""
-    in_bytes = call.builder.bitcast(
-        call.values[0], ir.VectorType(ir.IntType(8), 4 * LANES)
-    )
-    return call.builder.bitcast(_ones(call.builder, in_bytes), call.llvm(call.result))
+    builder = call.builder
+    in_bytes = builder.bitcast(call.values[0], ir.VectorType(ir.IntType(8), 4 * LANES))
+    ones = intrinsic(builder, f"llvm.ctpop.v{4 * LANES}i8", in_bytes)
+    return builder.bitcast(ones, call.llvm(call.result))
 
 
 def _reduced(call: Call, combine: Callable[[Any, Any], Any]) -> Any:

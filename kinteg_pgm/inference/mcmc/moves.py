@@ -117,9 +117,9 @@ class Moves:
             each_rung += weighings * total_energy
         seconds = each_rung * self.rungs
         if self.blocks:
-            seconds += by_site[2 * n :].sum()
+            seconds += by_site[3 * n :].sum()
             seconds += prices.BLOCK_PER_CELL * len(self.blocks.cells)
-            seconds += prices.BLOCK_PER_STATE * self.model.sites[2 * n :, CARD].sum()
+            seconds += prices.BLOCK_PER_STATE * self.model.sites[3 * n :, CARD].sum()
         if self.jumps:
             each_component = prices.JUMP_PER_COMPONENT + n * prices.JUMP_PER_VARIABLE
             seconds += 2 * total_energy + each_component * self.jumps.logs.shape[1]
@@ -127,7 +127,7 @@ class Moves:
             modes = len(self.switches.logs)
             nearest = modes * n * prices.JUMP_PER_VARIABLE
             offered = self.switches.chances.sum()
-            seconds += offered * (by_site[:n].sum() + total_energy + nearest)
+            seconds += offered * (by_site[2 * n : 3 * n].sum() + total_energy + nearest)
         return seconds
 
     def run(

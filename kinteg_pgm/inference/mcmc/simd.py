@@ -6,6 +6,7 @@ type and its operators. `lanes` has the functions that kernels call on it.
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from llvmlite import ir
@@ -15,6 +16,20 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 64  # several registers' worth, so that one's work hides another's latency
 INDEX = ir.IntType(32)
+
+# By width. LLVM finds these instructions by itself only within one basic block.
+_PERMUTATIONS = {
+    8: ("avx2", "llvm.x86.avx2.permps"),
+    16: ("avx512f", "llvm.x86.avx512.permvar.sf.512"),
+}
+
+
+@cache
+def has_feature(name: str) -> bool:
+    """Whether the processor that kernels are compiled for has it."""
+    from numba.core.registry import cpu_target
+
+    return f"+{name}" in cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 
 
 class Lanes(types.Type):
@@ -134,33 +149,33 @@ def join(builder: Any, pieces: list[Any]) -> Any:
     return pieces[0]
 
 
+def intrinsic(builder: Any, name: str, *vectors: Any) -> Any:
+    """Call one of LLVM's own functions, whose result is like its first argument."""
+    signature = ir.FunctionType(vectors[0].type, [each.type for each in vectors])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return builder.call(function, vectors)
+
+
+def permute_quarter(builder: Any, table: Any, indices: Any) -> Any:
+    """`permute` of 8 lanes with indices under 4, which takes a third as long."""
+    if not has_feature("avx2"):
+        return permute(builder, table, indices)
+    twice = builder.shuffle_vector(table, table, index_vector([0, 1, 2, 3] * 2))
+    return intrinsic(builder, "llvm.x86.avx.vpermilvar.ps.256", twice, indices)
+
+
 def permute(builder: Any, table: Any, indices: Any) -> Any:
-    """`table[indices]`, for two vectors of one width, with indices modulo that width.
-
-    LLVM has no such instruction, but makes one permutation of this pattern. It stands
-    in a function so that it is written and optimised only once.
-    """
-    signature = ir.FunctionType(table.type, [table.type, indices.type])
-    function = cgutils.get_or_insert_function(
-        builder.module, signature, "kinteg_permute"
-    )
-    if function.is_declaration:
-        _define_permutation(function)
-    return builder.call(function, [table, indices])
-
-
-def _define_permutation(function: Any) -> None:
-    function.linkage = "internal"
-    function.attributes.add("alwaysinline")
-    builder = ir.IRBuilder(function.append_basic_block())
-    table, indices = function.args
+    """`table[indices]`, for floats and indices of one width, modulo that width."""
     width = table.type.count
+    feature, name = _PERMUTATIONS[width]
+    if has_feature(feature):
+        return intrinsic(builder, name, table, indices)
     wrapped = builder.and_(indices, index_vector([width - 1] * width))
     result = table.type(None)
     for lane in map(INDEX, range(width)):
         entry = builder.extract_element(table, builder.extract_element(wrapped, lane))
         result = builder.insert_element(result, entry, lane)
-    builder.ret(result)
+    return result
 
 
 _OPERANDS = [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]

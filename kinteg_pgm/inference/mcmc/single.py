@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...core.runtime import routine, subroutine
-from .energies import accumulate, energy_of, local_energies, two_energies
+from .energies import accumulate, binary_gain, energy_of, local_energies
 from .lanes import LANES, floats, gather, integers, load, maximum, store, where
 from .numerics import exp, uniform
 from .sites import CARD, LARGE_TERMS, TERMS_END, Scratch, Sites
@@ -55,8 +55,7 @@ def gibbs_sweep(
         card = model.sites[v, CARD]
         all_small = model.sites[v, LARGE_TERMS] == model.sites[v, TERMS_END]
         if card == 2 and all_small:  # this case never leaves the registers
-            low, high = two_energies(model, v, 0, states, floor)
-            gain = (high - low) * beta
+            gain = binary_gain(model, v, states, floor) * beta
             odds = exp(0.0 - maximum(gain, 0.0 - gain))
             high_weight = where(gain > 0.0, 1.0, odds)
             is_high = uniform(generators) * (odds + 1.0) < high_weight
@@ -97,9 +96,9 @@ def metropolis_sweep(
         current = load(states, v * LANES)
         hastings = floats(1.0)
         if card == 2 and start < 0 and all_small:
-            low, high = two_energies(model, v, 0, states, floor)
+            gain = binary_gain(model, v, states, floor)
             proposed = current ^ 1
-            gain = where(current == 0, high - low, low - high)
+            gain = where(current == 0, gain, 0.0 - gain)
         elif card > 1:
             draw = uniform(generators)
             if start < 0:

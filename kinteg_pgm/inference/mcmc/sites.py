@@ -10,7 +10,8 @@ A site is a variable with some of its terms. With n variables, the sites are:
 - from 0, each variable with all its terms, for updates;
 - from n, each variable with the tables that it is first in, so that these sites count
   every table once, for total energies;
-- from 2n, those that blocks add.
+- from 2n, each variable with its other tables, for drawing the variables in turn;
+- from 3n, those that blocks add.
 """
 
 from functools import cached_property
@@ -30,6 +31,7 @@ ZERO = -1e30
 
 MAX_STATES = 2**16 - 1  # states are stored in 16 bits
 _MAX_CELLS = 2**29  # indices have 32 bits, and so many floats already take 2 GB
+AT_ONCE = 4  # states, whose energies are summed together
 _PADDING = 2 * SHORT  # kernels read up to a state and a vector past a table's end
 
 # The columns of a term: its start in `values`, its number of contexts, the context's
@@ -84,8 +86,10 @@ class SiteLayout:
         )
 
         self.sites = self._site_rows(np.arange(n), variables, self.terms, 0)
-        leading = np.flatnonzero(variables == members[starts[tables]])
-        self.add_sites(np.arange(n), variables[leading], leading)
+        self.is_leading = variables == members[starts[tables]]
+        """Whether each term's variable is the first of its table."""
+        for terms in map(np.flatnonzero, (self.is_leading, ~self.is_leading)):
+            self.add_sites(np.arange(n), variables[terms], terms)
 
     def add_sites(self, variables: Array, site_of_term: Array, terms: Array) -> int:
         """Add a site for each of some variables. Gives the number of the first.
@@ -163,7 +167,7 @@ class Scratch(NamedTuple):
 def scratch_for(model: Sites, block_room: int = 0) -> Scratch:
     """`block_room` is the number of vectors that the largest block needs."""
     n = len(model.cards)
-    most_states = int(model.cards.max()) + 1  # energies come in pairs
+    most_states = int(model.cards.max()) + AT_ONCE
     large_terms = model.sites[:, TERMS_END] - model.sites[:, LARGE_TERMS]
     return Scratch(
         energies=aligned(most_states * LANES, np.float32),

@@ -102,9 +102,10 @@ def _draw(
     candidate = scratch.states
     sums = scratch.energies
     density = doubles(0.0)
-    for v in range(len(guide.cards)):
+    n = len(guide.cards)
+    for v in range(n):
         card = guide.cards[v]
-        local_energies(guide, np.uint32(v), candidate, ZERO, scratch)
+        local_energies(guide, np.uint32(2 * n + v), candidate, ZERO, scratch)
         for place in range(0, card * LANES, LANES):
             store(scratch.spare, place, load(sums, place))
         top, total = accumulate(sums, 0, card, 1.0)
