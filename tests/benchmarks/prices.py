@@ -446,7 +446,7 @@ def stochastic_steps(rng):
     for variables, card, width in [(60, 3, 5), (100, 5, 3), (50, 10, 2)]:
         problem = Problem(rng, [card] * variables, band(variables, width))
         goal = Goal(problem.loss, prior_weight=0)
-        learner = Learner(problem.model, goal, problem.marginals, rng, n_jobs=1)
+        learner = Learner(problem.model, goal, problem.marginals, rng, 1, True)
         learner.learn(4)
         call = partial(stochastic_step, learner, learner.marginals)
         yield call, {"STOCHASTIC_PER_CELL": problem.tables.size}

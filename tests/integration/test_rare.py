@@ -65,7 +65,9 @@ def test_the_check_passes_no_cell_that_is_just_out_of_tolerance(miss, passes):
     rng = np.random.default_rng(0)
     targets = np.array([0.99, 0.01])
     model = LogLinear(Layout([2], [(0,)]))
-    learner = Learner(model, Goal(exactly(targets, targets > 0), 0), targets, rng, 1)
+    learner = Learner(
+        model, Goal(exactly(targets, targets > 0), 0), targets, rng, 1, True
+    )
     learner.theta = np.log(targets + miss * tolerance(targets, 2000) * [-1, 1])
     check = Check(Tolerance(0.015, np.full(2, 2000)))
     for _ in range(30):

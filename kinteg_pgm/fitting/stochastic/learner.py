@@ -47,8 +47,6 @@ class Learner:
         Of each step. More of them leave less noise, and less bias from that noise.
     pace
         A factor on whitened steps. Theta swings less if it is low, but drifts slower.
-    is_reachable
-        Whether some model has the targets. If not, Newton's steps would run away.
     spent
         The price of all rounds so far.
     """
@@ -60,8 +58,12 @@ class Learner:
         guess: Array,
         rng: np.random.Generator,
         n_jobs: int,
+        is_reachable: bool,
     ) -> None:
-        """`guess` has tables that agree, and that are near the model to be found."""
+        """`guess` has tables that agree, and that are near the model to be found.
+
+        Newton's steps would run away from a goal that no model reaches.
+        """
         self.model = model
         self.goal = goal
         self.theta = goal.start(model)
@@ -71,7 +73,7 @@ class Learner:
         self._rivals = [self.theta]
         self._n_jobs = n_jobs
         self.pace = 1.0
-        self.is_reachable = True
+        self._is_reachable = is_reachable
         self.rounds = 0
         self.spent = 0.0
         self.chains = Followers(self.potential, model.tables, guess, rng, n_jobs)
@@ -106,6 +108,17 @@ class Learner:
     @property
     def step_seconds(self) -> float:
         return self.sweeps * self.chains.sweep_seconds + self._move_seconds
+
+    @property
+    def remaining_gain(self) -> float:
+        """The log-likelihood left to gain, by Newton's model; 0 if there is none.
+
+        It shows the flat directions that no cell does, but that rare evidence does.
+        """
+        if not self._newton:
+            return 0.0
+        gradient = self.goal.shortfall(self.theta, self.marginals)
+        return float(gradient @ self._newton(gradient)) / 2
 
     def learn(self, steps: int, is_late: bool = False) -> None:
         """One round. A late one starts near the goal, so less of it is discarded."""
@@ -149,7 +162,7 @@ class Learner:
         self.spent += _ROUND_OVERHEAD * self.chains.sweep_seconds
         loss = self.goal.loss
         seconds = newton_seconds(loss, _NEWTON_BATCHES * ROWS_AT_ONCE)
-        is_safe = is_late and self.is_reachable and not self.goal.has_bounds
+        is_safe = is_late and self._is_reachable and not self.goal.has_bounds
         if not is_safe or seconds > _NEWTON_SECONDS:
             self._newton = None
             floor = max(_FLOOR_DRAWS / (CHAINS * self.sweeps), _LEAST_FLOOR)

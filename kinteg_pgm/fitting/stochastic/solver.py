@@ -40,6 +40,7 @@ _OVERSHOOT = 1.3  # of the sweeps that seem needed, so that one more round is en
 _MOST_GROWTH = 4  # of the sweeps: a short round says too little about a longer one
 _SLOW_PACE = 0.4  # rare cells then swing too little to shift the common ones
 _POLISH_SECONDS = 8.0  # a fit that has cost less goes on, as nobody would mind
+_POLISHED = 1e-5  # nats; conditionals on evidence of 0.001 are then within about 0.02
 
 _MOST_LINEARISATIONS = 6  # each costs a whole fit
 _CLUSTER_SECONDS = 4.0  # for each cluster in a reconciliation
@@ -101,7 +102,7 @@ class StochasticSolver:
         """Conditionals are linearised again until their conditions have settled."""
         for _ in range(_MOST_LINEARISATIONS):
             targets = Targets(problem.near(marginals))
-            learner = self._learner(targets, marginals, prior_weight)
+            learner = self._learner(targets, marginals, True, prior_weight)
             self._approach(learner)
             change = learner.marginals - marginals
             is_settled = (np.abs(change) < self._tolerance.of(marginals)).all()
@@ -112,8 +113,9 @@ class StochasticSolver:
 
     def _reach(self, problem: Problem, marginals: Array, agreed: bool) -> Fit:
         """Fit to tables that agree, and tighten them if they turn out impossible."""
-        learner = self._learner(self._with_a_state(problem, marginals), marginals)
-        learner.is_reachable = agreed or problem.as_stated() is not None
+        targets = self._with_a_state(problem, marginals)
+        is_reachable = agreed or problem.as_stated() is not None
+        learner = self._learner(targets, marginals, is_reachable)
         clusters: list[Scope] = []
         while not self._approach(learner) and self._budget.left:
             # Pushing on towards impossible targets would grow spurious modes.
@@ -123,7 +125,7 @@ class StochasticSolver:
             if is_small and not agreed:
                 # What the chains reached is possible, and near enough.
                 reached = learner.marginals + _TOWARDS_TARGETS * gap
-                learner = self._learner(problem.at(reached), reached)
+                learner = self._learner(problem.at(reached), reached, is_reachable=True)
                 self._approach(learner)
                 break
             errors, _ = learner.distances(self._tolerance)
@@ -133,16 +135,20 @@ class StochasticSolver:
                 break
             agreed = False
             marginals = tighter
-            learner = self._learner(self._with_a_state(problem, marginals), marginals)
-            learner.is_reachable = False
+            targets = self._with_a_state(problem, marginals)
+            learner = self._learner(targets, marginals, is_reachable=False)
         return self._finish(learner)
 
     def _learner(
-        self, targets: Targets, guess: Array, prior_weight: float = 0.0
+        self,
+        targets: Targets,
+        guess: Array,
+        is_reachable: bool,
+        prior_weight: float = 0.0,
     ) -> Learner:
         model = self._model.tilted(targets.offsets)
         goal = Goal(targets.loss, prior_weight)
-        return Learner(model, goal, guess, self._rng, self._n_jobs)
+        return Learner(model, goal, guess, self._rng, self._n_jobs, is_reachable)
 
     def _reconciled(self, problem: Problem) -> Array:
         marginals = problem.optimum(partial(reconciled, self._model), self._tol**2)
@@ -232,6 +238,7 @@ class StochasticSolver:
             sweeps = _sweeps_for(learner, noise.max(), 1)
             seconds = _ROUND * learner.step_seconds * sweeps / learner.sweeps
             is_done = max(errors.max(), noise.max()) <= _MARGIN
+            is_done &= not self._tolerance.aim or learner.remaining_gain <= _POLISHED
             if is_done or learner.spent + seconds > _POLISH_SECONDS:
                 return
             learner.pace = _pace_for(errors.max(), noise.max())

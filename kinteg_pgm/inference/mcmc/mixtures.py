@@ -85,9 +85,8 @@ class Mixture(NamedTuple):
     def draw(self, singles: Layout, size: int, rng: np.random.Generator) -> Array:
         components = rng.choice(len(self.weights), size, p=self.weights)
         rows = np.empty((len(singles), size), np.uint16)
-        for v, span in enumerate(singles.spans):
-            sums = self.shares[span][:-1].cumsum(axis=0)[:, components]
-            rows[v] = (sums < rng.random(size)).sum(axis=0)
+        draws = rng.random(rows.shape)
+        _draw(self.shares, singles.offsets, components, draws, rows)
         return rows
 
 
@@ -245,6 +244,19 @@ def _evenly_weighted(counts: Array, singles: Layout) -> Mixture:
 def _normalised(counts: Array, singles: Layout) -> Array:
     totals = singles.per_table(counts.astype(np.float64))
     return counts / np.repeat(totals, singles.sizes, axis=0)
+
+
+@bare_kernel
+def _draw(
+    shares: Array, offsets: Array, components: Array, draws: Array, rows: Array
+) -> None:
+    for v in range(len(rows)):
+        for row, component in enumerate(components):
+            total = 0.0
+            rows[v, row] = 0
+            for state in range(offsets[v], offsets[v + 1] - 1):
+                total += shares[state, component]
+                rows[v, row] += total < draws[v, row]
 
 
 @bare_kernel

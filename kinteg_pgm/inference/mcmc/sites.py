@@ -21,6 +21,7 @@ import numpy as np
 
 from ...core.errors import TooLargeError
 from ...core.layout import Layout
+from ...core.potential import Evidence
 from ...core.runtime import kernel
 from .lanes import LANES, SHORT, aligned
 
@@ -113,6 +114,39 @@ class SiteLayout:
         cards = self.layout.arrays[0]
         copies = finite.take(self._sources)
         return Sites(cards, self.sites, self.terms, self.members, copies)
+
+    def given(self, values: Array, evidence: Evidence) -> Sites:
+        """`filled`, for chains that hold the evidence.
+
+        A table with one free variable or none joins the variables' own tables, and its
+        terms go.
+        """
+        layout = self.layout
+        cards, starts, members, offsets = layout.arrays
+        is_free = np.ones(len(cards), bool)
+        is_free[list(evidence)] = False
+        free = np.add.reduceat(is_free[members], starts[:-1], dtype=int)
+        is_folded = free <= 1
+        is_folded[: len(cards)] = False
+        is_free_state = is_free.repeat(cards)
+        is_ruled_out = ~is_free_state
+        is_ruled_out[[offsets[v] + state for v, state in evidence.items()]] = False
+
+        cells, states = self._states_of_cells
+        is_held = np.bincount(cells, is_ruled_out[states]) == 0
+        is_added = (is_held & layout.per_cell(is_folded))[cells]
+        is_added &= is_free_state[states] | layout.per_cell(free == 0)[cells]
+        added = np.bincount(states[is_added], values[cells[is_added]], len(values))
+
+        is_kept = ~is_folded[self.terms[:, TABLE]]
+        sites = self.sites.copy()
+        sites[:, SMALL_TERMS:] = np.append(0, is_kept.cumsum())[sites[:, SMALL_TERMS:]]
+        model = self.filled(values + added)
+        return model._replace(sites=sites, terms=self.terms[is_kept])
+
+    @cached_property
+    def _states_of_cells(self) -> tuple[Array, Array]:
+        return self.layout.states_of_cells()
 
     def with_terms(self, values: Array, terms: Array) -> Array:
         """`Sites.values`, where each term has a table of its own, end to end."""

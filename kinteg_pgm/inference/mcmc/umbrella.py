@@ -14,7 +14,7 @@ import numpy as np
 
 from ...core.layout import Layout
 from ...core.potential import Evidence, Potential
-from ...core.runtime import bare_kernel, on_workers, progress, routine
+from ...core.runtime import bare_kernel, blas_threads, on_workers, progress, routine
 from .energies import local_energies, total_energy
 from .jumps import Jumps, boost_of, compile_jumps, jump
 from .lanes import LANES, SHORT, aligned, doubles, floats, load, maximum, store
@@ -104,7 +104,7 @@ class Umbrella:
         self.singles = potential.layout.singles()
         self.mixture = mixture
         moves = Moves(potential, Scheme())
-        self.model = moves.model
+        self.model_given = partial(moves.layout.given, potential.values)
         self.sweep_seconds = moves.seconds * (3 if mixture else 1)  # with a jump
 
     def marginals(
@@ -121,7 +121,9 @@ class Umbrella:
         seconds = 4 * _FIRST_ROUND * self.sweep_seconds  # of a typical row
         at_once = max(_LEAST_ROWS_AT_ONCE, int(_SECONDS_AT_ONCE / seconds))
         found: list[Shares] = []
-        with progress("Sampling", settings.show_progress, len(rows), " rows") as bar:
+        bar = progress("Sampling", settings.show_progress, len(rows), " rows")
+        # The rows fill the cores, where BLAS's idle threads would spin.
+        with bar, blas_threads(1):
             for first in range(0, len(jobs), at_once):
                 found += on_workers(
                     task, jobs[first : first + at_once], settings.n_jobs
@@ -181,7 +183,7 @@ class _Group:
         rng: np.random.Generator,
         starts: Array | None,
     ) -> None:
-        self._model = model = umbrella.model
+        self._model = model = umbrella.model_given(evidence)
         self._singles = singles = umbrella.singles
         self._rng = rng
         self._generators = seed_generators(rng)
@@ -226,11 +228,7 @@ class _Group:
     def adapt(self) -> None:
         """Fit the jumps to the chains, since evidence and boosts change the modes."""
         if self._mixture:
-            draws = []
-            for _ in range(_DRAWS):
-                self._advance(1)
-                draws.append(self.states[:-1].copy())
-            rows = np.hstack(draws)
+            rows = np.hstack(list(self._advance(_DRAWS, kept=_DRAWS)))
             self._propose(
                 refitted(self._mixture, self._singles, rows, _EM_STEPS, _FIRMNESS)
             )
@@ -255,7 +253,9 @@ class _Group:
         held = mixture.holding(self._singles, self._evidence)
         self._jumps = compile_jumps(held, self._singles)
 
-    def _advance(self, sweeps: int) -> None:
+    def _advance(self, sweeps: int, kept: int = 0) -> Array:
+        """Gives the states after the first few sweeps, as [draw, variable, lane]."""
+        draws = np.empty((kept, len(self._singles), LANES), np.uint16)
         _run(
             self._model,
             self._jumps,
@@ -267,7 +267,9 @@ class _Group:
             self._later,
             sweeps,
             self._sums,
+            draws,
         )
+        return draws
 
 
 def _boosts(shares: Array) -> Array:
@@ -303,11 +305,15 @@ def _run(
     later: Array,
     sweeps: int,
     sums: Array,
+    draws: Array,
 ) -> None:
-    for _ in range(sweeps):
+    for sweep in range(sweeps):
         if jumps is not None:
             jump(model, jumps, states, generators, scratch, boosts)
         _sweep(model, boosts, visits, states, generators, scratch, later, sums)
+        if sweep < len(draws):
+            for place in range(0, draws[sweep].size, LANES):
+                store(draws[sweep], place, load(states, place))
 
 
 @routine
