@@ -194,20 +194,23 @@ def _stages_of_image(
     supported = _supported_neighbours(image)
     too_few = settings.method == "auto" and supported < _FEWEST_NEIGHBOURS
     if settings.method == "pairs" or too_few:
-        return _stages_of_pairs(image, pairs, settings)
+        return _stages_of_pairs(image, pairs, settings, n_jobs)
     count = settings.neighbours or max(supported, _FEWEST_NEIGHBOURS)
     remedy = f"Lower {option('neighbours')}, or pass {option('method', 'pairs')}."
     check_cells(_weight_count(count, len(image.facies)), "The triple tables", remedy)
     stages = lay_out(pairs.lengths, image.shape, count, _TRIPLES_SPACING)
-    return calibrated(on_threads(partial(from_triples, image), stages, n_jobs), pairs)
+    fitted = on_threads(partial(from_triples, image), stages, n_jobs)
+    return calibrated(fitted, pairs, n_jobs)
 
 
-def _stages_of_pairs(frame: Frame, pairs: Pairs, settings: Settings) -> list[Stage]:
+def _stages_of_pairs(
+    frame: Frame, pairs: Pairs, settings: Settings, n_jobs: int
+) -> list[Stage]:
     joints = LocalJoints(pairs, pairs.proportions, settings.tol)
     count = joints.neighbours(settings.neighbours, _JOINT_NEIGHBOURS, _JOINT_PASS)
     stages = lay_out(pairs.lengths, frame.shape, count, _PAIRS_SPACING)
     fitted = [from_pairs(joints, pairs.proportions, stage) for stage in stages]
-    return calibrated(fitted, pairs)
+    return calibrated(fitted, pairs, n_jobs)
 
 
 def _supported_neighbours(image: Image) -> int:
@@ -227,7 +230,7 @@ def _weight_count(neighbours: int, facies: int) -> int:
 def _chain_model(frame: Frame, shares: Array, rates: list[Array]) -> FaciesModel:
     all_axes = np.pad(rates, [(3 - len(rates), 0), (0, 0), (0, 0)])
     pairs = markov.chain_pairs(shares, all_axes, frame.shape)
-    stages = partial(_stages_of_pairs, frame, pairs, Settings())
+    stages = partial(_stages_of_pairs, frame, pairs, Settings(), n_jobs=-1)
     return FaciesModel(frame, pairs, Settings(), stages)
 
 

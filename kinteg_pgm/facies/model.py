@@ -259,7 +259,7 @@ class FaciesModel:
         evidence = self._evidence(data, soft, proportions, grid)
 
         pairs = self.pairs
-        tilts = find_tilts(self.stages, pairs, evidence.trend, grid)
+        tilts = find_tilts(self.stages, pairs, evidence.trend, grid, n_jobs)
         simulation = Simulation(
             self.stages, tilts, pairs.lengths, pairs.fading, evidence, grid
         )

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.cluster.vq import vq
 
+from ...core.runtime import on_threads
 from ..conditioning.likelihood import Evidence
 from ..conditioning.trend import values_at
 from ..grids import Shape, distinct_rows
@@ -40,7 +41,7 @@ _MOST_ZONES = 128  # a curve through as many layers is followed layer by layer
 _ZONE_RADIUS = 0.025  # the difference in a share that is not worth another zone
 
 
-def calibrated(stages: Sequence[Stage], pairs: Pairs) -> list[Stage]:
+def calibrated(stages: Sequence[Stage], pairs: Pairs, n_jobs: int) -> list[Stage]:
     """The stages with the pairs' proportions built in, and with their gains."""
     spacing = stages[0].spacing
     axes = int(np.count_nonzero(pairs.reach))
@@ -49,7 +50,8 @@ def calibrated(stages: Sequence[Stage], pairs: Pairs) -> list[Stage]:
     trend = pairs.proportions.reshape(1, 1, 1, -1)
 
     done = []
-    for stage, (tilt, doubt) in zip(stages, _pilots(stages, pairs, trend, tuple(grid))):
+    pilots = _pilots(stages, pairs, trend, tuple(grid), n_jobs)
+    for stage, (tilt, doubt) in zip(stages, pilots):
         weights = stage.weights.copy()
         weights[:, 0] += np.log(tilt.factors[0])
         left = pairs.left_by(screen_of(stage) * stage.spacing)
@@ -59,17 +61,17 @@ def calibrated(stages: Sequence[Stage], pairs: Pairs) -> list[Stage]:
 
 
 def find_tilts(
-    stages: Sequence[Stage], pairs: Pairs, trend: Array, grid: Shape
+    stages: Sequence[Stage], pairs: Pairs, trend: Array, grid: Shape, n_jobs: int
 ) -> list[Tilt]:
     """One for each of the `calibrated` stages."""
     if trend.size == trend.shape[-1] and (trend == pairs.proportions).all():
         level = Tilt(np.zeros((1, 1, 1), np.int64), np.ones((1, trend.size)))
         return [level] * len(stages)
-    return [tilt for tilt, _ in _pilots(stages, pairs, trend, grid)]
+    return [tilt for tilt, _ in _pilots(stages, pairs, trend, grid, n_jobs)]
 
 
 def _pilots(
-    stages: Sequence[Stage], pairs: Pairs, trend: Array, grid: Shape
+    stages: Sequence[Stage], pairs: Pairs, trend: Array, grid: Shape, n_jobs: int
 ) -> Iterator[tuple[Tilt, float]]:
     """The tilt of each stage from the coarsest on, and the variance of its draws."""
     zones, possible = _zones(trend)
@@ -90,7 +92,7 @@ def _pilots(
             lattices = [Lattice(stage, grid, s, pairs.fading, count) for s in SHIFTS]
             for lattice, source in zip(lattices, coarser):
                 lattice.inherit(source)
-            doubt = _draw_freely(lattices, pairs, trend, tilt)
+            doubt = _draw_freely(lattices, pairs, trend, tilt, n_jobs)
             tallies = [_tally(lattice, trend, tilt, grid) for lattice in lattices]
             wanted, drawn = map(np.array, zip(*tallies))
             errors = _errors(wanted, drawn, certainty)
@@ -104,17 +106,19 @@ def _pilots(
 
 
 def _draw_freely(
-    lattices: list[Lattice], pairs: Pairs, trend: Array, tilt: Tilt
+    lattices: list[Lattice], pairs: Pairs, trend: Array, tilt: Tilt, n_jobs: int
 ) -> float:
     """Without data, and with the same random numbers in each round of a stage."""
     count = len(lattices[0].states)
     states = np.empty((0, count), np.uint8)
     evidence = Evidence(np.empty((0, 3), np.int64), states, trend, pairs.moments, 0.0)
     rng = np.random.default_rng(lattices[0].stage.spacing)
-    doubts = [
-        draw_stage(lattice, evidence, pairs.lengths, tilt, rng.spawn(count))
-        for lattice in lattices
-    ]
+    tasks = [(lattice, rng.spawn(count)) for lattice in lattices]
+    doubts = on_threads(
+        lambda task: draw_stage(task[0], evidence, pairs.lengths, tilt, task[1]),
+        tasks,
+        n_jobs,
+    )
     return float(np.mean(doubts))
 
 
