@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ...core.layout import Layout
 from .mixtures import Mixture
-from .sites import SiteLayout
+from .sites import ZERO, SiteLayout
 
 Array = np.ndarray
 
@@ -78,6 +78,17 @@ class Propagation:
         shape = (prefixes.size, layout.size)
         self._to_prefixes = _sums(self._prefix_cells, cells, shape)
 
+        # The terms' cells, end to end, and the same cells one variable earlier.
+        sizes = layout.sizes[tables]
+        self._cells = cells
+        self._is_whole = (np.array(ends) == list(map(len, scopes))).repeat(sizes)
+        self._is_leading = sites.is_leading.repeat(sizes)
+        order = np.lexsort((variables, tables))
+        earlier = np.roll(order, 1)[order.argsort()]
+        starts = sizes.cumsum() - sizes
+        places = np.arange(len(cells)) + (starts[earlier] - starts).repeat(sizes)
+        self._earlier = np.where(self._is_leading, 0, places)
+
     def search(self, values: Array, shares: Array) -> Modes:
         """The distinct modes that some beliefs lead to, heaviest first."""
         firsts = range(0, shares.shape[1], _STARTS_AT_ONCE)
@@ -129,22 +140,29 @@ class Propagation:
 
         A Gibbs sweep over the sites from 2n draws the mode's variables in turn, each
         given those before it, and with the later ones summed out under their messages.
+        Each term is a ratio of two prefixes, so a state's terms add up to its energy.
         """
-        values = self._floored(values)
-        cavities = self._cavities(values, modes.messages)
-        prefixes = np.log(self._to_prefixes @ self._tables(values, cavities))
-        terms = prefixes[self._prefix_cells] - cavities[self._link_cells]
-        # A leading term depends on its variable alone, and joins that one's own table.
-        is_leading = self._links.per_cell(self._sites.is_leading)[:, None]
-        alone = np.zeros(cavities.shape)
-        alone[self._link_cells] = terms
-        values = values.repeat(terms.shape[1], axis=1)
-        values[: self._singles.size] += self._to_states @ (alone * is_leading)
-        return np.array(list(map(self._sites.with_terms, values.T, terms.T)))
+        floored = self._floored(values)
+        exact = self._floored(values, ZERO)
+        cavities = self._cavities(floored, modes.messages)
+        rough = np.log(self._to_prefixes @ self._tables(floored, cavities))
+        whole = exact + self._to_links.T @ cavities
+        prefixes = np.where(
+            self._is_whole[:, None], whole[self._cells], rough[self._prefix_cells]
+        )
+        terms = prefixes - cavities[self._link_cells]
+        terms -= prefixes[self._earlier] * ~self._is_leading[:, None]
 
-    def _floored(self, values: Array) -> Array:
+        # A leading term depends on its variable alone, and joins that one's own table.
+        alone = np.zeros(cavities.shape)
+        alone[self._link_cells[self._is_leading]] = terms[self._is_leading]
+        tables = exact.repeat(terms.shape[1], axis=1)
+        tables[: self._singles.size] += self._to_states @ alone
+        return np.array(list(map(self._sites.with_terms, tables.T, terms.T)))
+
+    def _floored(self, values: Array, floor: float = _LEAST_LOG) -> Array:
         tops = self._layout.per_cell(self._sites.tops(values))
-        return np.maximum(values - tops, _LEAST_LOG)[:, None]
+        return np.maximum(values - tops, floor)[:, None]
 
     def _sums(self, values: Array, messages: Array) -> Array:
         return values[: self._singles.size] + self._to_states @ messages

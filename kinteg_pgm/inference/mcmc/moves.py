@@ -127,7 +127,7 @@ class Moves:
             modes = len(self.switches.logs)
             nearest = modes * n * prices.JUMP_PER_VARIABLE
             offered = self.switches.chances.sum()
-            seconds += offered * (by_site[2 * n : 3 * n].sum() + total_energy + nearest)
+            seconds += offered * (by_site[2 * n : 3 * n].sum() + nearest)
         return seconds
 
     def run(

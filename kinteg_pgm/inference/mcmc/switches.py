@@ -12,7 +12,7 @@ import numpy as np
 
 from ...core.runtime import routine
 from .beliefs import Modes
-from .energies import accumulate, energy_of, local_energies, total_energy
+from .energies import accumulate, local_energies
 from .lanes import (
     LANES,
     SHORT,
@@ -35,6 +35,7 @@ Array = np.ndarray
 RARE_JUMPS = 0.02  # a rate of acceptance below which switches may do better
 
 _ABOVE_ONE = 2.0**40  # a factor, as `log` takes nothing less than 1
+_LARGEST_PRODUCT = 1e30  # of totals, for one logarithm; one more cannot overflow
 _LIGHT = 0.3  # of the heaviest mode's weight; a lighter one takes part less often
 _LEAST_CHANCE = 1 / 16  # so that no mode holds a chain for long
 _LEAST_SHARE = 1e-4  # so that no one variable decides which mode a state is in
@@ -81,8 +82,7 @@ def switch(
             model.members,
             modes.conditionals[mode],
         )
-        density = _draw(guide, own == mode, states, generators, scratch)
-        weight = total_energy(model, candidate, ZERO) - density
+        weight = _draw(guide, own == mode, states, generators, scratch)
         # The largest log-weight plus Gumbel's noise is a draw by weight.
         weight -= doubles(log(1.0 + _ABOVE_ONE * log(1.0 / uniform(generators))))
         wins = (_nearest(model, modes, candidate) == mode) & (weight > best)
@@ -98,22 +98,30 @@ def switch(
 def _draw(
     guide: Sites, stays: Any, states: Array, generators: Array, scratch: Scratch
 ) -> Any:
-    """Leave candidates in the scratch space, and give their log-densities."""
+    """Leave candidates in the scratch space, and give their log-importances.
+
+    The guide's energies add up to the model's, so only their normalisers are left.
+    """
     candidate = scratch.states
     sums = scratch.energies
-    density = doubles(0.0)
+    weight = doubles(0.0)
+    product = floats(1.0)
+    most = 1.0  # that it can be
     n = len(guide.cards)
     for v in range(n):
         card = guide.cards[v]
         local_energies(guide, np.uint32(2 * n + v), candidate, ZERO, scratch)
-        for place in range(0, card * LANES, LANES):
-            store(scratch.spare, place, load(sums, place))
         top, total = accumulate(sums, 0, card, 1.0)
         drawn = drawn_from(sums, card, uniform(generators) * total)
-        state = where(stays, load(states, v * LANES), drawn)
-        store(candidate, v * LANES, state)
-        density += doubles(energy_of(state, card, scratch.spare) - top - log(total))
-    return density
+        store(candidate, v * LANES, where(stays, load(states, v * LANES), drawn))
+        weight += doubles(top)
+        product *= total
+        most *= card
+        if most > _LARGEST_PRODUCT or v == n - 1:
+            weight += doubles(log(product))
+            product = floats(1.0)
+            most = 1.0
+    return weight
 
 
 @routine
