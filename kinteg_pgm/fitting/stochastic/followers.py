@@ -138,7 +138,8 @@ class Followers:
         return rows
 
     def _search(self, values: Array) -> None:
-        self._propagation = self._propagation or Propagation(self._moves.layout)
+        if not self._propagation:
+            self._propagation = Propagation(self._moves.layout, self._n_jobs)
         known = self._modes.beside(self._proposed) if self._modes else self._proposed
         starts = np.hstack([known.shares, self._classes.shares])
         search = partial(self._propagation.search, values)

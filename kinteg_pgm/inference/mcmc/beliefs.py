@@ -4,12 +4,14 @@ A link joins a table to one of its variables, and is a term of `sites`. Messages
 beliefs are logarithms, with a column for each mode.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ...core.layout import Layout
+from ...core.runtime import on_threads
 from .mixtures import Mixture
 from .sites import ZERO, SiteLayout
 
@@ -19,7 +21,7 @@ _LEAST_LOG = -40.0  # stands in for a zero, so that a proposal can reach every s
 _LEAST_SHARE = 1e-9  # a mixture has no zero
 _DAMPING = 0.3  # of the old messages; with none, neighbours can flip in turn for ever
 _STEPS_AT_ONCE = 4  # between two searches for modes that have met
-_STARTS_AT_ONCE = 16  # each takes a few copies of the tables
+_STARTS_AT_ONCE = 8  # each takes a few copies of the tables
 _MOST_STEPS = 48  # a start that has not settled by then still makes a fair proposal
 _SETTLED = 0.003  # mean change of a variable's belief in those steps
 _NEGLIGIBLE = 25.0  # nats below the heaviest mode: far beyond the estimates' error
@@ -57,7 +59,8 @@ class Modes(NamedTuple):
 class Propagation:
     """Belief propagation on one layout, for any values."""
 
-    def __init__(self, sites: SiteLayout) -> None:
+    def __init__(self, sites: SiteLayout, n_jobs: int = 1) -> None:
+        self._n_jobs = n_jobs
         self._sites = sites
         self._layout = layout = sites.layout
         self._singles = singles = layout.singles()
@@ -92,9 +95,8 @@ class Propagation:
     def search(self, values: Array, shares: Array) -> Modes:
         """The distinct modes that some beliefs lead to, heaviest first."""
         firsts = range(0, shares.shape[1], _STARTS_AT_ONCE)
-        found = [
-            self._reach(values, shares[:, k : k + _STARTS_AT_ONCE]) for k in firsts
-        ]
+        starts = [shares[:, k : k + _STARTS_AT_ONCE] for k in firsts]
+        found = on_threads(partial(self._reach, values), starts, self._n_jobs)
         return self.distinct(Modes(*map(np.hstack, zip(*found))))
 
     def _reach(self, values: Array, shares: Array) -> Modes:

@@ -344,7 +344,7 @@ class Run:
         """Look for modes from the mixture and the chains, and keep them if it works."""
         potential = self._potential
         starts = with_traps(mixture, potential, self._chains.states)[0].shares
-        propagation = Propagation(self._moves.layout)
+        propagation = Propagation(self._moves.layout, self._settings.n_jobs)
         found = propagation.search(potential.values, starts)
         modes = found.heaviest()
         if len(modes.log_weights) < 2:
