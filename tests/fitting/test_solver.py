@@ -78,7 +78,7 @@ def test_each_hessian_against_the_whole_joint(way):
     assert inverse(right) == pytest.approx(expected, abs=20 if way == "draws" else 1e-5)
 
 
-@pytest.mark.parametrize("seed", range(35))
+@pytest.mark.parametrize("seed", range(70))
 def test_extreme_cells_counts_and_weights_against_120_digits(seed):
     factors, weights = extreme_problem(seed)
     expected = precise_compromise(factors, weights, keep_zeros=False)

@@ -13,7 +13,7 @@ from kinteg_pgm.fitting.stochastic.check import Check
 from kinteg_pgm.fitting.stochastic.goal import Goal
 from kinteg_pgm.fitting.stochastic.learner import Learner
 from kinteg_pgm.fitting.stochastic.tolerance import Tolerance
-from kinteg_pgm.inference.mcmc import Mixture, Run, Scheme, Settings
+from kinteg_pgm.inference.mcmc import Mixture, Run, Scheme, Settings, Shares
 from kinteg_pgm.inference.mcmc.counting import count
 from tests.reference import (
     clustered_records,
@@ -162,3 +162,11 @@ def test_counting_by_masks_agrees_with_a_tally(draws):
     count(layout, states, by_lane)
     assert np.array_equal(pooled, layout.tally(np.hstack(list(states))))
     assert np.array_equal(by_lane[:, 4], layout.tally(states[:, :, 4].T))
+
+
+def test_trapped_boosts_still_give_an_unseen_state_its_magnitude():
+    counted = Shares(np.array([0.6, 0.4, 0]), np.array([0.002, 0.002, 0]))
+    trapped = Shares(np.array([0.5, 0.5, 1e-7]), np.array([0.002, 0.002, 1e-9]))
+    means, errors = counted.mended(trapped, Layout([3], [(0,)]), 0.002)
+    assert means == pytest.approx([0.6, 0.4, 1e-7])
+    assert errors[2] == pytest.approx(1e-7)

@@ -1,5 +1,6 @@
 import itertools
 
+import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
@@ -57,6 +58,32 @@ def test_forced_on_conflicting_tables_with_weights_a_prior_and_triples():
         kp.KnowledgeBase(tables), prior=records.value_counts([1, 5, 6]) + 1
     )
     assert model.report.max_error > 0.03 and not model.report.consistent
+
+
+def test_conflicting_pairs_beyond_exact_reach():
+    """Where no cycle binds, the optimum is that of the pairs that agree."""
+    records = clustered_records(np.random.default_rng(0), 100_000, [3] * 24)
+    scopes = list(itertools.combinations(range(24), 2))
+    samples = (records.sample(2000, random_state=i) for i in range(len(scopes)))
+    counts = [pd.crosstab(own[u], own[v]) for own, (u, v) in zip(samples, scopes)]
+    model = kp.min_relative_entropy(kp.KnowledgeBase(counts), seed=0)
+    assert model.report.standard_errors is not None and not model.report.consistent
+
+    singles = cp.Variable((24, 3))
+    pairs = [cp.Variable((3, 3)) for _ in scopes]
+    agree = [cp.sum(singles, axis=1) == 1]
+    for pair, (u, v) in zip(pairs, scopes):
+        agree += [
+            cp.sum(pair, axis=1) == singles[u],
+            cp.sum(pair, axis=0) == singles[v],
+        ]
+    shares = np.vstack(counts) / 2000
+    likelihood = cp.sum(cp.multiply(shares, cp.log(cp.vstack(pairs))))
+    cp.Problem(cp.Maximize(likelihood), agree).solve()
+    rows = model.sample(200_000, seed=1)
+    for pair, (u, v) in zip(pairs, scopes):
+        found = np.bincount(3 * rows[u].astype(int) + rows[v].astype(int)) / len(rows)
+        assert (abs(found - pair.value.ravel()) < tolerance(found, 2000)).all()
 
 
 def test_forced_on_tables_that_have_no_joint():

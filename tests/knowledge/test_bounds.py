@@ -174,7 +174,7 @@ def on_the_whole_joint(rows, fitted, event, given):
 
 
 # The later seeds miss a range, or have conditionals that settle slowly.
-@pytest.mark.parametrize("seed", [*range(8), 26, 33, 56, 57])
+@pytest.mark.parametrize("seed", [*range(9), 25, 26, 33, 36, 56, 57, 75])
 def test_random_mixes_agree_with_a_program_on_the_whole_joint(seed):
     kb, rows, rng = random_mix(seed)
     model = kp.min_relative_entropy(kb, tol=1e-8)
@@ -260,6 +260,15 @@ def test_many_zones_have_frechets_bounds():
     among_b = extremes.sum(axis=1) / by_b[:, 1].sum()
     assert ends(kb.bounds({"a": 1}, {"b": 1})) == near(*among_b)
     assert ends(kb.bounds(both, {"z": 7})) == near(*extremes[:, 7] / people[7].sum())
+
+
+def test_a_tiny_zone_among_many_has_its_own_bounds():
+    people = np.random.default_rng(0).integers(1000, 30_000, (700, 2, 2))
+    people[7] = [[30, 10], [20, 60]]
+    tables = [table("za", people.sum(2)), table("zb", people.sum(1))]
+    for each in (tables, [*tables, table("ab", people.sum(0))]):
+        bounds = kp.KnowledgeBase(each).bounds({"a": 1, "b": 1}, {"z": 7})
+        assert ends(bounds) == near(1 / 4, 7 / 12)
 
 
 def test_outer_bounds_follow_a_chain():

@@ -343,6 +343,8 @@ def test_other_refusals(model):
     for size in (10**9, 10**18):
         with pytest.raises(kp.TooLargeError, match="population"):
             kp.population(model, size)
+    with pytest.raises(kp.TooLargeError, match="size is"):
+        kp.population(model, 10**5000)
     with pytest.raises(kp.InputError, match="seed"):
         kp.population(model, 10, "a")
     with pytest.raises(kp.InputError):

@@ -132,7 +132,7 @@ def under_model(
     completion = SampledCompletion(model.layout, records, filled, rng)
     goal = _Imputing(model, records, completion, guess)
     with blas_threads(1):
-        learner = Learner(model, goal, guess, rng, n_jobs)
+        learner = Learner(model, goal, guess, rng, n_jobs, is_reachable=True)
         period = completion.seconds / learner.step_seconds
         goal.period = int(np.clip(period, 1, _MOST_PERIOD))
         step_seconds = learner.step_seconds + completion.seconds / goal.period

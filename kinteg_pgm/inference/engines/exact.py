@@ -10,6 +10,7 @@ from ...core.errors import InfeasibleError, TooLargeError
 from ...core.layout import Layout, Scope
 from ...core.potential import Evidence, Potential, log
 from ...core.prices import PLANNING_PER_TABLE
+from ...core.zeros import Zeros
 from .. import exact
 from ..exact.conditionals import conditionals
 from ..exact.matrix import is_large_matrix, joint_matrix
@@ -98,6 +99,38 @@ class ExactEngine:
             joint = joint_matrix(self.potential, n_jobs)
             if joint is not None:
                 return [joint]
+        forced = self._forced(evidence)
+        if not forced:
+            return self._marginals(scopes, evidence)
+        rests = [tuple(v for v in scope if v not in forced) for scope in scopes]
+        found = self._marginals(list(filter(None, rests)), {**evidence, **forced})
+        if found is None:
+            return None
+        parts = iter(found)
+        tables = []
+        for scope, rest in zip(scopes, rests):
+            table = np.zeros([self.potential.cards[v] for v in scope])
+            part = table[*(forced.get(v, slice(None)) for v in scope), ...]
+            part[...] = next(parts).reshape(part.shape) if rest else 1
+            tables.append(table.ravel())
+        return tables
+
+    def _forced(self, evidence: Evidence) -> Evidence:
+        """The states that zeros add to the evidence, which shorten a slow pass."""
+        potential = self.potential
+        if not evidence or self._planner.quick_plan or not potential.has_zeros:
+            return {}
+        zeros = Zeros(potential.layout, potential.masked(evidence) > -np.inf)
+        live = zeros.singles.split(zeros.surviving())
+        return {
+            v: int(states.argmax())
+            for v, states in enumerate(live)
+            if states.sum() == 1 < len(states) and v not in evidence
+        }
+
+    def _marginals(
+        self, scopes: Sequence[Scope], evidence: Evidence
+    ) -> list[Array] | None:
         done = _possible(self.run(evidence, scopes=scopes))
         if done is None:
             return None

@@ -145,7 +145,7 @@ class SiteLayout:
         return model._replace(sites=sites, terms=self.terms[is_kept])
 
     @cached_property
-    def _states_of_cells(self) -> tuple[Array, Array]:
+    def _states_of_cells(self) -> Array:
         return self.layout.states_of_cells()
 
     def with_terms(self, values: Array, terms: Array) -> Array:

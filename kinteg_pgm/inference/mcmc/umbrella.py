@@ -86,8 +86,10 @@ class Shares(NamedTuple):
         errors = np.hypot(self.standard_errors, boosted.standard_errors)
         is_apart = np.abs(self.means - boosted.means) > _MOST_GAP * errors + _ROUNDING
         is_common = doubts < _COMMON
-        if (is_apart & is_common).any():  # boosts have trapped the chains
-            return self
+        if (is_apart & is_common).any():
+            # Boosts have trapped the chains, which then give only a cell's magnitude.
+            errors = np.maximum(boosted.standard_errors, boosted.means)
+            boosted = Shares(boosted.means, errors)
         is_better = ~is_common & (boosted.relative_errors < doubts)
         is_better &= (boosted.standard_errors <= error) & (boosted.means > 0)
         means, errors = np.where(is_better, boosted, self)

@@ -26,6 +26,7 @@ _MANY_ROWS = 2000
 _ABOVE_ANY_RATIO = 2.0
 _NO_GAIN = 1e-13  # of the total: round-off
 _LEAST_MASS = 1e-3  # by which HiGHS's tolerance can be divided, and stay within 1e-6
+_RAREST = 1e-6  # of the total, which is scaled up to give a rare condition that mass
 
 
 def is_tabulated(constraints: Constraints, question: Question) -> bool:
@@ -183,9 +184,14 @@ def _least_ratio(batches: list[Batch], unit: Array, costs: Array) -> float | Non
             point[columns] = program.point()
         if excess @ point >= -_NO_GAIN * point[-1]:
             return None if ratio == _ABOVE_ANY_RATIO else ratio
-        if unit @ point < _LEAST_MASS:
+        mass = unit @ point
+        if mass < _RAREST * point[-1] or not mass:
             return None
-        ratio = (costs @ point) / (unit @ point)
+        if mass < _LEAST_MASS:
+            for program, _ in batches:
+                program.scale(1 / mass)
+            continue
+        ratio = costs @ point / mass
         if not is_conditional:
             return ratio
 

@@ -36,6 +36,7 @@ class Program:
         self._statuses = highspy.HighsModelStatus
         self._highs: Any = highspy.Highs()  # its stubs lack some methods
         self._columns = np.arange(len(floors), dtype=np.int32)
+        self._last_bounds = np.append(lows[-1:], highs[-1:])
         self.set(**_OPTIONS)
         self._highs.addVars(len(floors), floors, np.full(len(floors), np.inf))
         self._highs.addRows(
@@ -51,6 +52,12 @@ class Program:
     def set(self, **options: Any) -> None:
         for name, value in options.items():
             self._highs.setOptionValue(name, value)
+
+    def scale(self, factor: float) -> None:
+        """Multiply the last row's bounds. If all others are 0, the basis holds."""
+        last = self._highs.getNumRow() - 1
+        self._last_bounds = factor * self._last_bounds
+        self._highs.changeRowBounds(last, *self._last_bounds)
 
     def is_feasible(self) -> bool:
         """False also if HiGHS cannot tell."""

@@ -10,7 +10,7 @@ import kinteg_pgm as kp
 from kinteg_pgm.core.potential import Potential, log
 from kinteg_pgm.inference import exact
 from kinteg_pgm.inference.exact.pruning import pruned_mode
-from tests.reference import table
+from tests.reference import joint_of, margin, model_of, table
 
 
 def eliminated(potential):
@@ -61,3 +61,18 @@ def test_an_easy_mode_is_proved_beyond_exact_reach():
     mode = model.map_query()
     assert model.plan is None and mode.exact
     assert [mode[v] for v in range(60)] == planted.tolist()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_states_that_zeros_force_keep_their_place_in_an_answer(seed, monkeypatch):
+    monkeypatch.setattr("kinteg_pgm.inference.engines.exact.PLANNING_PER_TABLE", 0)
+    rng = np.random.default_rng(seed)
+    copies = [table([v, v + 1], np.eye(3)[::-1]) for v in range(2)]
+    others = [table(s, rng.gamma(1, size=(3, 3))) for s in [(1, 3), (3, 4), (2, 4)]]
+    model = model_of(copies + others)
+    state = int(rng.integers(3))
+    joint = joint_of(copies + others)[state]
+    asked = rng.choice([1, 2, 3, 4], rng.integers(1, 5), replace=False).tolist()
+    expected = margin(joint / joint.sum(), [1, 2, 3, 4], asked)
+    assert np.allclose(model.query(asked, {0: state}).values, expected)
+    assert model.marginals({0: state})[2].values[state] == 1

@@ -193,6 +193,7 @@ def test_published_networks(data, name, sampler):
 @pytest.mark.parametrize(
     "name",
     [
+        "DBN_11",
         "Grids_11",
         "Grids_12",
         "ObjectDetection_74",
