@@ -90,7 +90,7 @@ class Followers:
 
     def step(self, values: Array, sweeps: int) -> Array:
         """Sweep under new values. Gives `Chains.step`'s frequencies."""
-        self._moves.model = self._moves.layout.filled(values)
+        self._follow(values)
         if self._modes and self._propagation and self._unguided >= _SWEEPS_PER_GUIDE:
             messages = self._modes.messages
             modes = self._propagation.follow(values, messages, _GUIDE_STEPS)
@@ -109,7 +109,7 @@ class Followers:
 
         Gives rows from the chains, and from classes that they may not have found yet.
         """
-        self._moves.model = self._moves.layout.filled(potential.values)
+        self._follow(potential.values)
         unfound = self._classes.draw(self._singles, CHAINS, self._rng)
         rows = np.hstack([self.rows(draws, thin=4), unfound])
         accepted = self.acceptance
@@ -136,6 +136,16 @@ class Followers:
             self._moves.jumps = compile_jumps(self._proposed, self._singles)
         self._chains.advance(self._moves, _SETTLING_SWEEPS)
         return rows
+
+    def _follow(self, values: Array) -> None:
+        """Switches weigh by their own conditionals, so those must not lag behind."""
+        moves = self._moves
+        before = moves.model.values
+        moves.model = moves.layout.filled(values)
+        if moves.switches and self._propagation:
+            change = moves.model.values - before
+            shifted = self._propagation.shifted(moves.switches.conditionals, change)
+            moves.switches = moves.switches._replace(conditionals=shifted)
 
     def _search(self, values: Array) -> None:
         if not self._propagation:

@@ -4,7 +4,7 @@ A link joins a table to one of its variables, and is a term of `sites`. Messages
 beliefs are logarithms, with a column for each mode.
 """
 
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -161,6 +161,15 @@ class Propagation:
         tables = exact.repeat(terms.shape[1], axis=1)
         tables[: self._singles.size] += self._to_states @ alone
         return np.array(list(map(self._sites.with_terms, tables.T, terms.T)))
+
+    def shifted(self, conditionals: Array, change: Array) -> Array:
+        """Conditionals that add up to the energy after `Sites.values` changed."""
+        return conditionals + change * self._is_exact
+
+    @cached_property
+    def _is_exact(self) -> Array:
+        """Which of a conditional's values have a table's own in them."""
+        return self._sites.with_terms(np.ones(self._layout.size), self._is_whole)
 
     def _floored(self, values: Array, floor: float = _LEAST_LOG) -> Array:
         tops = self._layout.per_cell(self._sites.tops(values))

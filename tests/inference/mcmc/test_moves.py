@@ -40,7 +40,7 @@ def proposals(potential, rng):
     }
 
 
-def switches(potential, rng):
+def switches(potential, rng, lag=0):
     """Made-up modes with unequal chances, which is harder than fixed points are."""
     moves = Moves(potential, Scheme())
     propagation = Propagation(moves.layout)
@@ -50,12 +50,16 @@ def switches(potential, rng):
     shares = modes.shares * rng.lognormal(0, 0.3, modes.shares.shape)
     shares = np.array([potential.layout.singles().normalised(s) for s in shares.T]).T
     modes = Modes(modes.messages, shares, np.array([0.0, -1, -2]))
-    found = compile_switches(propagation.conditionals(potential.values, modes), modes)
+    earlier = potential.values + rng.normal(0, lag, potential.layout.size)
+    change = moves.model.values - moves.layout.filled(earlier).values
+    conditionals = propagation.shifted(propagation.conditionals(earlier, modes), change)
+    found = compile_switches(conditionals, modes)
     return moves.replace(switches=found, visits=NO_SINGLES)
 
 
 MOVES = {
     "switches": switches,
+    "switches of an earlier model": lambda p, rng: switches(p, rng, lag=0.15),
     "gibbs": lambda p, rng: Moves(p, Scheme()),
     "random gibbs": lambda p, rng: Moves(p, Scheme(random_scan=True)),
     "metropolis": lambda p, rng: Moves(p, Scheme({}, random_scan=True)),
