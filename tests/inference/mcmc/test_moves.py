@@ -59,7 +59,6 @@ def switches(potential, rng, lag=0):
 
 MOVES = {
     "switches": switches,
-    "switches of an earlier model": lambda p, rng: switches(p, rng, lag=0.15),
     "gibbs": lambda p, rng: Moves(p, Scheme()),
     "random gibbs": lambda p, rng: Moves(p, Scheme(random_scan=True)),
     "metropolis": lambda p, rng: Moves(p, Scheme({}, random_scan=True)),
@@ -111,6 +110,14 @@ def error_after(factors, make_moves, sweeps=4):
 @pytest.mark.parametrize("move", MOVES)
 def test_invariance(move, kind):
     assert error_after(factors_of(kind), MOVES[move]) < LIMIT
+
+
+@pytest.mark.parametrize("kind", ["bits", "mixed", "many states"])
+def test_switches_follow_a_model_that_has_changed(kind):
+    def lagging(potential, rng):
+        return switches(potential, rng, lag=0.3)
+
+    assert error_after(factors_of(kind), lagging, 32) < LIMIT
 
 
 def test_tempering_with_soft_zeros():
