@@ -120,12 +120,11 @@ def enumerate_states(
     )
     shares = layout.per_table(allowed.astype(float)) / layout.sizes
     least_share = 1 - (1 - shares).sum()  # even if no two zeros overlap
-    if least_share > 0 and np.log(least_share) + np.log(cards).sum() > np.log(
-        most_states
-    ):
+    log_states = np.log(cards).sum()
+    if least_share > 0 and np.log(least_share) + log_states > np.log(most_states + 1):
         return None
     tightness = -np.log(np.maximum(shares, _LEAST_SHARE))
-    log_length = np.log(cards).sum() - tightness.sum()
+    log_length = log_states - tightness.sum()
     if log_length > np.log(most_states + 1) + _LOG_LENGTH_SLACK:
         return None
 
