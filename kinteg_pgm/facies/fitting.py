@@ -230,7 +230,8 @@ def _weight_count(neighbours: int, facies: int) -> int:
 def _chain_model(frame: Frame, shares: Array, rates: list[Array]) -> FaciesModel:
     all_axes = np.pad(rates, [(3 - len(rates), 0), (0, 0), (0, 0)])
     pairs = markov.chain_pairs(shares, all_axes, frame.shape)
-    stages = partial(_stages_of_pairs, frame, pairs, Settings(), n_jobs=-1)
+    # These are fitted at their first use, where the caller may allow only one thread.
+    stages = partial(_stages_of_pairs, frame, pairs, Settings(), n_jobs=1)
     return FaciesModel(frame, pairs, Settings(), stages)
 
 
