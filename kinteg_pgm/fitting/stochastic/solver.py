@@ -102,7 +102,9 @@ class StochasticSolver:
         """Conditionals are linearised again until their conditions have settled."""
         for _ in range(_MOST_LINEARISATIONS):
             targets = Targets(problem.near(marginals))
-            learner = self._learner(targets, marginals, True, prior_weight)
+            learner = self._learner(
+                targets, marginals, is_reachable=True, prior_weight=prior_weight
+            )
             self._approach(learner)
             change = learner.marginals - marginals
             is_settled = (np.abs(change) < self._tolerance.of(marginals)).all()

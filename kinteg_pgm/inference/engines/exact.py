@@ -102,6 +102,12 @@ class ExactEngine:
         forced = self._forced(evidence)
         if not forced:
             return self._marginals(scopes, evidence)
+        return self._marginals_with(forced, scopes, evidence)
+
+    def _marginals_with(
+        self, forced: Evidence, scopes: Sequence[Scope], evidence: Evidence
+    ) -> list[Array] | None:
+        """Forced variables are observed in the pass, but keep their axes."""
         rests = [tuple(v for v in scope if v not in forced) for scope in scopes]
         found = self._marginals(list(filter(None, rests)), {**evidence, **forced})
         if found is None:

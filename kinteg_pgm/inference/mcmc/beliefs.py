@@ -81,16 +81,13 @@ class Propagation:
         shape = (prefixes.size, layout.size)
         self._to_prefixes = _sums(self._prefix_cells, cells, shape)
 
-        # The terms' cells, end to end, and the same cells one variable earlier.
+        # For each cell of each term, end to end:
         sizes = layout.sizes[tables]
         self._cells = cells
         self._is_whole = (np.array(ends) == list(map(len, scopes))).repeat(sizes)
         self._is_leading = sites.is_leading.repeat(sizes)
-        order = np.lexsort((variables, tables))
-        earlier = np.roll(order, 1)[order.argsort()]
-        starts = sizes.cumsum() - sizes
-        places = np.arange(len(cells)) + (starts[earlier] - starts).repeat(sizes)
-        self._earlier = np.where(self._is_leading, 0, places)
+        earlier = _earlier_cells(tables, variables, sizes)
+        self._earlier = np.where(self._is_leading, 0, earlier)
 
     def search(self, values: Array, shares: Array) -> Modes:
         """The distinct modes that some beliefs lead to, heaviest first."""
@@ -198,6 +195,15 @@ class Propagation:
 
     def _distances(self, shares: Array, others: Array) -> Array:
         return np.abs(shares - others).sum(axis=0) / (2 * len(self._singles))
+
+
+def _earlier_cells(tables: Array, variables: Array, sizes: Array) -> Array:
+    """Where each term's cells are in the term of its table's variable before."""
+    by_table = np.lexsort((variables, tables))
+    earlier = np.roll(by_table, 1)[by_table.argsort()]
+    starts = sizes.cumsum() - sizes
+    shifts = starts[earlier] - starts
+    return np.arange(sizes.sum()) + shifts.repeat(sizes)
 
 
 def _sums(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:

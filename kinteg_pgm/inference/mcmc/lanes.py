@@ -135,11 +135,10 @@ def _looked_up(call: Call, reach: int) -> Any:
 
     # Otherwise a permutation reaches half of the table, so each half needs its own.
     lower, upper = split(builder, table, _HALF)
+    quickest = permute if reach > _QUARTER else permute_quarter
     found = []
     for part in split(builder, indices, _HALF):
-        entries = (permute if reach > _QUARTER else permute_quarter)(
-            builder, lower, part
-        )
+        entries = quickest(builder, lower, part)
         if reach > _HALF:
             is_upper = builder.icmp_signed(">=", part, index_vector([_HALF] * _HALF))
             entries = builder.select(is_upper, permute(builder, upper, part), entries)
@@ -228,7 +227,7 @@ def ones_in(call: Call) -> Any:
 
 @primitive(lambda value: value)
 def ones_in_bytes(call: Call) -> Any:
-    """The same for each byte by itself, which takes AVX2 half as long."""
+    """The same for each byte by itself, which AVX2 does in fewer steps."""
     builder = call.builder
     in_bytes = builder.bitcast(call.values[0], ir.VectorType(ir.IntType(8), 4 * LANES))
     ones = intrinsic(builder, f"llvm.ctpop.v{4 * LANES}i8", in_bytes)

@@ -70,7 +70,7 @@ class SiteLayout:
         cells = layout.size + int(sizes.sum())
         _check_size(int(cards.max()), cells)
 
-        is_large = np.maximum(sizes // cards[variables], cards[variables]) > SHORT
+        is_large = _is_large(sizes // cards[variables], cards[variables])
         order = np.lexsort((is_large, variables))
         tables = tables[order]
         variables = variables[order]
@@ -169,9 +169,7 @@ class SiteLayout:
     ) -> Array:
         cards, _, _, offsets = self.layout.arrays
         counts = np.bincount(site_of_term, minlength=len(variables))
-        is_large = (
-            np.maximum(terms[:, CONTEXTS], cards[variables][site_of_term]) > SHORT
-        )
+        is_large = _is_large(terms[:, CONTEXTS], cards[variables][site_of_term])
         large_counts = np.bincount(site_of_term[is_large], minlength=len(variables))
         ends = first_term + np.cumsum(counts)
         rows = np.empty((len(variables), _SITE_COLUMNS), np.int32)
@@ -214,6 +212,10 @@ def scratch_for(model: Sites, block_room: int = 0) -> Scratch:
         densities=aligned(LANES, np.float64),
         visits=np.empty(n + LANES, np.uint32),
     )
+
+
+def _is_large(contexts: Array, cards: Array) -> Array:
+    return np.maximum(contexts, cards) > SHORT
 
 
 def _check_size(most_states: int, cells: int) -> None:
