@@ -3,6 +3,8 @@
 Clustered data has a few directions hundreds of times steeper than the rest.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ...core.runtime import bare_kernel, on_threads
@@ -14,6 +16,7 @@ Array = np.ndarray
 
 _RANK = 96  # more than the steep directions of any data tried
 _ROWS_AT_ONCE = 512  # so that their cells stay in cache
+_PARTS = 4  # of the tables, which share no cell, so threads can add side by side
 _FIRST_ITERATIONS = 2  # later measurements go on from the last, and take one
 _LEAST_EIGENVALUE = 1e-7  # of the largest: single precision resolves no less
 # With far more cells than rows, chance alone gives eigenvalues of about this many
@@ -63,7 +66,7 @@ class Deflation:
         self._basis = basis @ axes
         # The lowest few have not converged, so the bulk is read a little above them.
         bulk = float(eigenvalues[len(eigenvalues) // 8])
-        chance = _CHANCE * self._moving.sum() / len(scores)
+        chance = _CHANCE * int(self._moving.sum()) / len(scores)
         self.level = max(bulk - chance, bulk / 3, 1.0)
         steep = eigenvalues > _STEEP * max(bulk, 1)
         self._steep = np.ascontiguousarray(self._basis[self._moving][:, steep].T)
@@ -71,12 +74,14 @@ class Deflation:
 
     def _iterate(self, rows: Array, basis: Array) -> Array:
         """Multiply by the whitened covariance, and make the result orthonormal."""
-        images = self._images(rows, self._scores(rows, basis)) * self._moving[:, None]
-        columns = np.ascontiguousarray(images.T, np.float64)
-        basis = np.array([self._whiten(column) for column in columns]).T
-        lengths, axes = np.linalg.eigh(images.T @ basis)
+        images = self._images(rows, self._scores(rows, basis))
+        images = np.multiply(images.T, self._moving, dtype=np.float64, order="C")
+        whitened = np.empty_like(images)
+        for image, own in zip(images, whitened):
+            own[:] = self._whiten(image)
+        lengths, axes = np.linalg.eigh(images @ whitened.T)
         lengths = np.maximum(lengths, _LEAST_EIGENVALUE * lengths[-1] + 1e-30)
-        return (basis @ (axes / np.sqrt(lengths))).astype(np.float32)
+        return (whitened.T @ (axes / np.sqrt(lengths))).astype(np.float32)
 
     def _whiten(self, gradient: Array) -> Array:
         return self._whitening(gradient) * self._moving
@@ -99,7 +104,10 @@ class Deflation:
         images = np.zeros((self._model.tables.size, scores.shape[1]), np.float32)
         for part in _parts(rows):
             cells = self._model.tables.locate(rows[:, part])
-            _multiply(cells, images, scores[part], True)
+            add = partial(
+                _multiply, by_cell=images, by_row=scores[part], transposed=True
+            )
+            on_threads(add, np.array_split(cells, _PARTS), self._n_jobs)
         if self._statistics:
             return np.transpose([self._statistics.expected(each) for each in images.T])
         return images

@@ -1,6 +1,6 @@
 """The chains that follow a model while it is learnt, and their ways between modes."""
 
-from functools import partial
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ...core.potential import Potential
 from ...inference.mcmc.beliefs import Modes, Propagation
 from ...inference.mcmc.chains import Chains
 from ...inference.mcmc.counting import counting_seconds
+from ...inference.mcmc.guides import Guides
 from ...inference.mcmc.jumps import compile_jumps
 from ...inference.mcmc.mixtures import (
     Mixture,
@@ -19,7 +20,7 @@ from ...inference.mcmc.mixtures import (
 )
 from ...inference.mcmc.moves import Moves, Scheme
 from ...inference.mcmc.starts import scout
-from ...inference.mcmc.switches import RARE_JUMPS, compile_switches
+from ...inference.mcmc.switches import RARE_JUMPS
 
 Array = np.ndarray
 
@@ -31,9 +32,8 @@ _LATER_EM_STEPS = 5  # each round goes on from the last
 _RARE_WEIGHT = 0.2  # of all proposals: far more than the rare states' own weight
 _USELESS_JUMPS = 1e-3  # a rate of acceptance that does not pay for the jumps
 _SETTLING_SWEEPS = 16  # after the jumps have changed
-_GLANCE = 8  # one start in so many is tried first, since most models have one mode
 _GUIDE_STEPS = 3  # of belief propagation, which keep up with a few steps of the fit
-_SWEEPS_PER_GUIDE = 8  # the switches' conditionals cost about one sweep to renew
+_STEPS_PER_GUIDE = 8  # of the fit; renewing the switches' guides costs several sweeps
 
 
 class Followers:
@@ -60,8 +60,8 @@ class Followers:
         starts = scout(potential, self._moves, CHAINS, rng, n_jobs)
         self._chains = Chains(starts, rng, n_jobs)
         self._suspects = starts[:, :0]
-        self._propagation: Propagation | None = None
         self._modes: Modes | None = None
+        self._guides: Guides | None = None
         self._unguided = 0
         self._accepted: list[float] = []
         self._renewals = 0
@@ -90,12 +90,10 @@ class Followers:
 
     def step(self, values: Array, sweeps: int) -> Array:
         """Sweep under new values. Gives `Chains.step`'s frequencies."""
+        if self._unguided >= _STEPS_PER_GUIDE:
+            self._aim(values)
         self._follow(values)
-        if self._modes and self._propagation and self._unguided >= _SWEEPS_PER_GUIDE:
-            messages = self._modes.messages
-            modes = self._propagation.follow(values, messages, _GUIDE_STEPS)
-            self._guide(values, self._propagation.distinct(modes))
-        self._unguided += sweeps
+        self._unguided += 1
         halves = self._chains.step(self._moves, self._tables, sweeps)
         self._accepted.append(self._chains.accepted[-1])
         return halves
@@ -139,30 +137,26 @@ class Followers:
 
     def _follow(self, values: Array) -> None:
         """Switches weigh by their own conditionals, so those must not lag behind."""
-        moves = self._moves
-        before = moves.model.values
-        moves.model = moves.layout.filled(values)
-        if moves.switches and self._propagation:
-            change = moves.model.values - before
-            shifted = self._propagation.shifted(moves.switches.conditionals, change)
-            moves.switches = moves.switches._replace(conditionals=shifted)
+        self._moves.model = self._moves.layout.filled(values)
+        self._moves.switches = self._guides.switches(values) if self._guides else None
+
+    def _aim(self, values: Array) -> None:
+        self._unguided = 0
+        if self._guides and self._modes:
+            messages = self._modes.messages
+            self._modes = self._propagation.follow(values, messages, _GUIDE_STEPS)
+            self._guides.aim(values, self._modes)
 
     def _search(self, values: Array) -> None:
-        if not self._propagation:
-            self._propagation = Propagation(self._moves.layout, self._n_jobs)
         known = self._modes.beside(self._proposed) if self._modes else self._proposed
         starts = np.hstack([known.shares, self._classes.shares])
-        search = partial(self._propagation.search, values)
-        if not self._modes and len(search(starts[:, ::_GLANCE]).log_weights) == 1:
-            return
-        modes = search(starts).heaviest()
-        self._modes = self._moves.switches = None
+        modes = self._propagation.search(values, starts).heaviest()
+        self._modes = self._guides = None
         if len(modes.log_weights) > 1:
-            self._guide(values, modes)
+            self._modes = modes
+            self._guides = Guides(self._propagation, values, modes)
+        self._follow(values)
 
-    def _guide(self, values: Array, modes: Modes) -> None:
-        assert self._propagation
-        conditionals = self._propagation.conditionals(values, modes)
-        self._moves.switches = compile_switches(conditionals, modes)
-        self._modes = modes
-        self._unguided = 0
+    @cached_property
+    def _propagation(self) -> Propagation:
+        return Propagation(self._moves.layout.layout, self._n_jobs)

@@ -197,11 +197,12 @@ class StochasticSolver:
         """Learn until its own chains are well within tolerance, or progress stops."""
         least = np.full(2, np.inf)
         waited = 0
-        is_far = False
+        is_far = pools = False
         while waited < _PATIENCE and self._budget.left:
             is_early = learner.rounds < len(FIRST_ROUNDS)
             later = _FAR_ROUND if is_far else _ROUND
-            self._learn(learner, FIRST_ROUNDS[learner.rounds] if is_early else later)
+            steps = FIRST_ROUNDS[learner.rounds] if is_early else later
+            self._learn(learner, steps, pools)
             errors, noises = learner.distances(self._tolerance)
             distances = np.maximum(errors, noises)
             if distances.max() <= _MARGIN:
@@ -213,13 +214,16 @@ class StochasticSolver:
             waited = 0 if has_progressed else waited + 1
             least = measures if is_early else np.minimum(least, measures)
             is_far = has_progressed and errors.max() > _FAR * max(noises.max(), _MARGIN)
+            # A round whose only fault is noise still counts in the next.
+            pools = steps == _ROUND and has_progressed and errors.max() < noises.max()
             if learner.rounds >= len(FIRST_ROUNDS) and not is_far:
                 # Less noise is of no use while the error is so much larger.
                 noise = noises.max() * (_NEAR / max(errors.max(), _NEAR))
                 if self._is_hopeless(learner, noise):
                     self._budget.seconds = 0
                 learner.pace = _pace_for(errors.max(), noises.max())
-                learner.sweeps = _sweeps_for(learner, noise, 2 if waited else 1)
+                sweeps = _sweeps_for(learner, noise, 2 if waited else 1)
+                learner.sweeps = max(learner.sweeps, sweeps - pools * learner.effort)
         return False
 
     def _is_hopeless(self, learner: Learner, noise: float) -> bool:
@@ -247,9 +251,9 @@ class StochasticSolver:
             learner.sweeps = sweeps
             self._learn(learner, _ROUND)
 
-    def _learn(self, learner: Learner, steps: int) -> None:
+    def _learn(self, learner: Learner, steps: int, pools: bool = False) -> None:
         spent = learner.spent
-        learner.learn(steps, is_late=steps == _ROUND)
+        learner.learn(steps, is_late=steps == _ROUND, pools=pools)
         self._budget.seconds -= learner.spent - spent
         largest = float(learner.goal.errors(learner.theta, learner.marginals).max())
         self._budget.record(largest, largest)
@@ -269,7 +273,7 @@ class StochasticSolver:
                 break
             if learner.distances(self._tolerance)[0].max() > 1:
                 break  # even its own chains are stuck short of the tables
-            learner.sweeps *= 2
+            learner.sweeps = 2 * learner.effort
             self._approach(learner)
         return fit
 
@@ -294,6 +298,6 @@ def _pace_for(error: float, noise: float) -> float:
 
 
 def _sweeps_for(learner: Learner, noise: float, least_growth: float) -> int:
-    """Those in each step that should bring the last round's noise within the margin."""
+    """Those in each step that should bring a round's noise within the margin."""
     growth = np.clip(_OVERSHOOT * (noise / _MARGIN) ** 2, least_growth, _MOST_GROWTH)
-    return math.ceil(learner.sweeps * growth)
+    return math.ceil(learner.effort * growth)

@@ -103,7 +103,7 @@ def _few_energies(
     return a, b, c, d
 
 
-@routine
+@subroutine
 def local_energies(
     model: Sites, site: int, states: Array, floor: float, scratch: Scratch
 ) -> None:
@@ -116,12 +116,20 @@ def local_energies(
         store(energies, (state + 1) * LANES, b)
         store(energies, (state + 2) * LANES, c)
         store(energies, (state + 3) * LANES, d)
+    # A call passes over a hundred words, which costs as much as several small terms.
+    if model.sites[site, LARGE_TERMS] < model.sites[site, TERMS_END]:
+        _add_large_terms(model, site, states, floor, scratch)
 
+
+@routine
+def _add_large_terms(
+    model: Sites, site: int, states: Array, floor: float, scratch: Scratch
+) -> None:
+    """The vector runs over states here, and each chain adds up its own rows."""
+    card = model.sites[site, CARD]
     first = model.sites[site, LARGE_TERMS]
     count = model.sites[site, TERMS_END] - first
-    if not count:
-        return
-    # For large terms the vector runs over states, and each chain adds up its own rows.
+    energies = scratch.energies
     places = scratch.places
     rows = scratch.rows
     for i in range(count):

@@ -118,7 +118,8 @@ def mixture_of_tables(
     shares += background * rng.uniform(*_JITTER, shares.shape)
 
     bounds = np.concatenate([[0], np.cumsum(np.bincount(cells))])
-    items = _Items(bounds, states[np.argsort(cells, kind="stable")], probabilities)
+    by_cell = states[np.argsort(cells, kind="stable")].astype(np.int32)
+    items = _Items(bounds, by_cell, probabilities)
     return _fitted(_evenly_weighted(shares, singles), singles, items, steps)
 
 
@@ -176,7 +177,7 @@ def refitted(
     """A mixture moved towards some rows. Each component counts as `firmness` rows."""
     variables, count = rows.shape
     bounds = np.arange(0, rows.size + 1, variables)
-    states = (rows.T + singles.offsets[:-1]).ravel()
+    states = np.add(rows.T, singles.offsets[:-1], dtype=np.int32, order="C").ravel()
     items = _Items(bounds, states, np.ones(count))
     return _fitted(mixture, singles, items, steps, firmness)
 

@@ -117,17 +117,17 @@ class Moves:
             each_rung += weighings * total_energy
         seconds = each_rung * self.rungs
         if self.blocks:
-            seconds += by_site[3 * n :].sum()
+            seconds += by_site[2 * n :].sum()
             seconds += prices.BLOCK_PER_CELL * len(self.blocks.cells)
-            seconds += prices.BLOCK_PER_STATE * self.model.sites[3 * n :, CARD].sum()
+            seconds += prices.BLOCK_PER_STATE * self.model.sites[2 * n :, CARD].sum()
         if self.jumps:
             each_component = prices.JUMP_PER_COMPONENT + n * prices.JUMP_PER_VARIABLE
             seconds += 2 * total_energy + each_component * self.jumps.logs.shape[1]
         if self.switches:
-            modes = len(self.switches.logs)
-            nearest = modes * n * prices.JUMP_PER_VARIABLE
-            offered = self.switches.chances.sum()
-            seconds += offered * (by_site[2 * n : 3 * n].sum() + nearest)
+            guide, _, signs, _, chances, _ = self.switches
+            nearest = len(chances) * len(signs) * prices.JUMP_PER_VARIABLE
+            candidate = _site_seconds(guide).sum()
+            seconds += chances.sum() * (candidate + nearest)
         return seconds
 
     def run(
@@ -233,7 +233,7 @@ def _run(
         if jumps is not None:
             accepted[-1] += jump(model, jumps, cold, generators, scratch, None)
         if switches is not None:
-            accepted[-1] += switch(model, switches, cold, generators, scratch)
+            accepted[-1] += switch(switches, cold, generators, scratch)
         if kept < len(draws) and (sweep + 1) % thin == 0:
             for v in range(n):
                 store(draws[kept], v * LANES, load(cold, v * LANES))

@@ -19,12 +19,13 @@ from .beliefs import Propagation
 from .chains import Chains
 from .diagnostics import R_HAT_LIMIT, Counts, Record, Summary
 from .grouping import NARROW, WIDE, choose_blocks, order_of
+from .guides import Guides
 from .jumps import compile_jumps
 from .mixtures import Mixture, with_traps
 from .moves import Moves, Scheme
 from .settings import CHAINS, Settings
 from .starts import find_starts
-from .switches import RARE_JUMPS, Switches, compile_switches
+from .switches import RARE_JUMPS, Switches
 from .tempering import heat, respaced
 
 Array = np.ndarray
@@ -344,13 +345,13 @@ class Run:
         """Look for modes from the mixture and the chains, and keep them if it works."""
         potential = self._potential
         starts = with_traps(mixture, potential, self._chains.states)[0].shares
-        propagation = Propagation(self._moves.layout, self._settings.n_jobs)
+        propagation = Propagation(potential.layout, self._settings.n_jobs)
         found = propagation.search(potential.values, starts)
         modes = found.heaviest()
         if len(modes.log_weights) < 2:
             return False
-        conditionals = propagation.conditionals(potential.values, modes)
-        switches = compile_switches(conditionals, modes)
+        guides = Guides(propagation, potential.values, modes)
+        switches = guides.switches(potential.values)
         moves = self._moves.replace(jumps=None, switches=switches)
         trial = Chains(
             self._chains.states, self._rng, self._settings.n_jobs, self._spend

@@ -10,8 +10,10 @@ A site is a variable with some of its terms. With n variables, the sites are:
 - from 0, each variable with all its terms, for updates;
 - from n, each variable with the tables that it is first in, so that these sites count
   every table once, for total energies;
-- from 2n, each variable with its other tables, for drawing the variables in turn;
-- from 3n, those that blocks add.
+- from 2n, those that blocks add.
+
+For drawing the variables in some order there are only n, in that order: each variable
+with the tables that it completes.
 """
 
 from functools import cached_property
@@ -59,23 +61,27 @@ class Sites(NamedTuple):
 class SiteLayout:
     """The part of `Sites` that does not depend on the values."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, order: Array | None = None) -> None:
         self.layout = layout
         cards, starts, members, _ = layout.arrays
         n = len(cards)
         # The first n tables are the variables' own, and make no terms.
         tables = layout.table_of_member[n:]
         variables = members[n:]
+        rank = np.arange(n) if order is None else order.argsort()
+        if order is not None:
+            last = np.maximum.reduceat(rank[members], starts[:-1])
+            completes = rank[variables] == last[tables]
+            tables = tables[completes]
+            variables = variables[completes]
         sizes = layout.sizes[tables]
         cells = layout.size + int(sizes.sum())
         _check_size(int(cards.max()), cells)
 
-        is_large = _is_large(sizes // cards[variables], cards[variables])
-        order = np.lexsort((is_large, variables))
-        tables = tables[order]
-        variables = variables[order]
-        self.links = (tables, variables)
-        """The table and the variable of each term."""
+        # Large terms come last, and like ones together, so that branches are foreseen.
+        by_site = np.lexsort((sizes, rank[variables]))
+        tables = tables[by_site]
+        variables = variables[by_site]
         self.terms = np.empty((len(tables), _TERM_COLUMNS), np.int32)
         further_members = np.diff(starts)[tables] - 2
         self.members = np.empty(int(further_members.sum()), np.int32)
@@ -86,11 +92,10 @@ class SiteLayout:
             *layout.arrays, tables, variables, self.terms, self.members, self._sources
         )
 
-        self.sites = self._site_rows(np.arange(n), variables, self.terms, 0)
-        self.is_leading = variables == members[starts[tables]]
-        """Whether each term's variable is the first of its table."""
-        for terms in map(np.flatnonzero, (self.is_leading, ~self.is_leading)):
-            self.add_sites(np.arange(n), variables[terms], terms)
+        self.sites = self._site_rows(rank.argsort(), rank[variables], self.terms, 0)
+        if order is None:
+            leading = np.flatnonzero(variables == members[starts[tables]])
+            self.add_sites(np.arange(n), variables[leading], leading)
 
     def add_sites(self, variables: Array, site_of_term: Array, terms: Array) -> int:
         """Add a site for each of some variables. Gives the number of the first.
@@ -110,10 +115,14 @@ class SiteLayout:
         Each table's largest becomes 0, which spares float32's digits.
         """
         shifted = values - self.layout.per_cell(self.tops(values))
-        finite = np.maximum(shifted, ZERO).astype(np.float32)
-        cards = self.layout.arrays[0]
-        copies = finite.take(self._sources)
-        return Sites(cards, self.sites, self.terms, self.members, copies)
+        copies = self.copies(np.maximum(shifted, ZERO))
+        return Sites(
+            self.layout.arrays[0], self.sites, self.terms, self.members, copies
+        )
+
+    def copies(self, values: Array) -> Array:
+        """`Sites.values`, along the last axis."""
+        return values.astype(np.float32).take(self._sources, axis=-1)
 
     def given(self, values: Array, evidence: Evidence) -> Sites:
         """`filled`, for chains that hold the evidence.
@@ -147,18 +156,6 @@ class SiteLayout:
     @cached_property
     def _states_of_cells(self) -> Array:
         return self.layout.states_of_cells()
-
-    def with_terms(self, values: Array, terms: Array) -> Array:
-        """`Sites.values`, where each term has a table of its own, end to end."""
-        copies = np.concatenate([values, terms], dtype=np.float32)
-        return copies.take(self._own_sources)
-
-    @cached_property
-    def _own_sources(self) -> Array:
-        tables, _ = self.links
-        shifts = self.terms[: len(tables), START] - self.layout.offsets[tables]
-        shifts = shifts.repeat(self.layout.sizes[tables])
-        return self._sources + np.pad(shifts, (self.layout.size, _PADDING))
 
     def tops(self, values: Array) -> Array:
         """What `filled` takes off each table."""

@@ -7,9 +7,9 @@ import pytest
 from kinteg_pgm.inference.mcmc.beliefs import Modes, Propagation
 from kinteg_pgm.inference.mcmc.chains import Chains
 from kinteg_pgm.inference.mcmc.grouping import choose_blocks, order_of
+from kinteg_pgm.inference.mcmc.guides import Guides
 from kinteg_pgm.inference.mcmc.mixtures import Mixture
 from kinteg_pgm.inference.mcmc.moves import Moves, Scheme
-from kinteg_pgm.inference.mcmc.switches import compile_switches
 from kinteg_pgm.inference.mcmc.tempering import heat
 from tests.reference import (
     cards_of,
@@ -43,17 +43,14 @@ def proposals(potential, rng):
 def switches(potential, rng, lag=0):
     """Made-up modes with unequal chances, which is harder than fixed points are."""
     moves = Moves(potential, Scheme())
-    propagation = Propagation(moves.layout)
+    propagation = Propagation(potential.layout)
     one = propagation.search(potential.values, mixture(potential, rng).shares)
     messages = one.messages[:, :1] + rng.normal(0, 0.3, (len(one.messages), 3))
-    modes = propagation.follow(potential.values, messages, 0)
-    shares = modes.shares * rng.lognormal(0, 0.3, modes.shares.shape)
+    shares = one.shares[:, :1] * rng.lognormal(0, 0.4, (len(one.shares), 3))
     shares = np.array([potential.layout.singles().normalised(s) for s in shares.T]).T
-    modes = Modes(modes.messages, shares, np.array([0.0, -1, -2]))
+    modes = Modes(messages, shares, np.array([0.0, -1, -2]))
     earlier = potential.values + rng.normal(0, lag, potential.layout.size)
-    change = moves.model.values - moves.layout.filled(earlier).values
-    conditionals = propagation.shifted(propagation.conditionals(earlier, modes), change)
-    found = compile_switches(conditionals, modes)
+    found = Guides(propagation, earlier, modes).switches(potential.values)
     return moves.replace(switches=found, visits=NO_SINGLES)
 
 
