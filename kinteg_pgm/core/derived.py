@@ -79,7 +79,7 @@ class Derived:
                 return [v for v in evidence if self.source(v) == source]
         return []
 
-    def given(self, evidence: Evidence) -> "Derived":
+    def given(self, evidence: Evidence) -> Derived:
         """Those that go with `Potential.given`, where an observed state is code 0."""
         ordinary = self.cards[: self.ordinary]
         cards = [1 if v in evidence else card for v, card in enumerate(ordinary)]

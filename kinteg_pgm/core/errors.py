@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from functools import wraps
 from itertools import islice
 from numbers import Integral
-from typing import Any, TypeVar, cast
-
-Call = TypeVar("Call", bound=Callable[..., Any])
+from typing import Any, cast
 
 MAX_CELLS = 100_000_000
 """The most cells of one table, or of all tables together: 800 MB for each copy."""
@@ -109,7 +107,7 @@ def check_cells(cells: int, what: str, remedy: str, limit: int = MAX_CELLS) -> N
         )
 
 
-def within_memory(call: Call) -> Call:
+def within_memory[Call: Callable[..., Any]](call: Call) -> Call:
     """For a public call that can need more memory than a small machine has."""
 
     @wraps(call)

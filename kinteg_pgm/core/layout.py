@@ -98,12 +98,12 @@ class Layout:
         pairs = (pair for scope in self.scopes for pair in combinations(scope, 2))
         return list(dict.fromkeys(pairs))
 
-    def extended(self, scopes: Iterable[Scope]) -> "Layout":
+    def extended(self, scopes: Iterable[Scope]) -> Layout:
         """These tables, followed by some more."""
         more = tuple(scopes)
         return Layout(self.cards, self.scopes + more) if more else self
 
-    def singles(self) -> "Layout":
+    def singles(self) -> Layout:
         """One table for each variable."""
         return Layout(self.cards, [(v,) for v in range(len(self.cards))])
 
@@ -136,12 +136,12 @@ class Layout:
         """Each table divided by its sum."""
         return flat / self.per_cell(self.per_table(flat))
 
-    def cells_of(self, other: "Layout") -> Array:
+    def cells_of(self, other: Layout) -> Array:
         """For each cell of `other`, the same cell of the table here with its scope."""
         starts = self.offsets[[self.place[scope] for scope in other.scopes]]
         return np.arange(other.size) + other.per_cell(starts - other.offsets[:-1])
 
-    def project(self, tables: ArrayLike, other: "Layout", subsets: ArrayLike) -> Array:
+    def project(self, tables: ArrayLike, other: Layout, subsets: ArrayLike) -> Array:
         """The index by which `tables[i]` sums to `other`'s table `subsets[i]`.
 
         It has two rows: each cell of those tables, and the cell that it adds to.

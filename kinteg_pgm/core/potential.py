@@ -34,7 +34,7 @@ class Potential:
         cards: Sequence[int],
         tables: Iterable[tuple[Scope, Array]],
         constant: float = 0.0,
-    ) -> "Potential":
+    ) -> Potential:
         """Add up log-tables whose scopes are in rising order."""
         merged: dict[Scope, Array] = {}
         for scope, table in tables:
@@ -55,7 +55,7 @@ class Potential:
         return Layout(cards, singles + joints)
 
     @classmethod
-    def from_flat(cls, layout: Layout, values: Array) -> "Potential":
+    def from_flat(cls, layout: Layout, values: Array) -> Potential:
         """Add up the log-tables of any layout."""
         return cls.from_tables(layout.cards, zip(layout.scopes, layout.split(values)))
 
@@ -91,14 +91,14 @@ class Potential:
             values[observed] = self.values[observed]
         return values
 
-    def within(self, subsets: Mapping[int, Array]) -> "Potential":
+    def within(self, subsets: Mapping[int, Array]) -> Potential:
         """With a zero for each state that is not in its variable's Boolean subset."""
         values = self.values.copy()
         for v, subset in subsets.items():
             values[self.layout.spans[v]][~subset] = -np.inf
         return Potential(self.layout, values, self.constant)
 
-    def given(self, evidence: Evidence) -> "Potential":
+    def given(self, evidence: Evidence) -> Potential:
         """The conditional potential (JB 6.5).
 
         An observed variable stays, with one state and no neighbour.
@@ -108,7 +108,7 @@ class Potential:
         cards = [1 if v in evidence else card for v, card in enumerate(self.cards)]
         return Potential.from_tables(cards, self._slices(evidence), self.constant)
 
-    def interactions(self, vacuum: Evidence) -> "Potential":
+    def interactions(self, vacuum: Evidence) -> Potential:
         """The same distribution by the Moebius formula (JB 2.3).
 
         Zeros stay in their own tables.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
@@ -16,8 +16,6 @@ import numpy as np
 from .errors import InputError, check_flag
 from .fingerprint import fingerprint
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 _worker = threading.local()
@@ -74,13 +72,13 @@ def generator(seed: Seed) -> np.random.Generator:
     """The random generator for a user's seed."""
     try:
         return np.random.default_rng(seed)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"seed is {seed!r}; give a whole number from 0, a Generator or None."
         ) from None
 
 
-def on_threads(
+def on_threads[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1
 ) -> list[Result]:
     """Map over this process's threads, which starts far quicker than joblib does."""
@@ -91,7 +89,7 @@ def on_threads(
     return list(_pool(threads, os.getpid()).map(task, items))
 
 
-def on_workers(
+def on_workers[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], n_jobs: int = -1
 ) -> list[Result]:
     """Map over the backend of `joblib.parallel_config`, or else over threads.
@@ -184,7 +182,7 @@ def progress(
 class _NoBar(nullcontext):
     """Even a disabled tqdm takes longer to make than a small fit does."""
 
-    def __enter__(self) -> "_NoBar":
+    def __enter__(self) -> _NoBar:
         return self
 
     def update(self, steps: float = 1) -> None:
@@ -223,7 +221,7 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     )
 
 
-def _alone(task: Callable[[Item], Result], item: Item) -> Result:
+def _alone[Item, Result](task: Callable[[Item], Result], item: Item) -> Result:
     """Run a task on a worker whose neighbours already fill the other cores."""
     _worker.busy = True
     try:

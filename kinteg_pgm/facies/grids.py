@@ -152,7 +152,7 @@ class Image(Frame):
     """Each cell's place in `facies`, as [z, y, x]. A gap has the next number."""
 
     @classmethod
-    def of(cls, image: Any) -> "Image":
+    def of(cls, image: Any) -> Image:
         remedy = "Give an array of facies codes, such as read_grid returns."
         values = numbers(image, "The image", remedy)
         if values.ndim not in (2, 3) or not values.size:
@@ -216,7 +216,7 @@ def numbers(given: Any, name: str, remedy: str) -> Array:
     """An array of booleans, integers or floats. A masked array stays one."""
     try:
         values = given if np.ma.isMaskedArray(given) else np.asarray(given)
-    except (TypeError, ValueError):  # such as rows of different lengths
+    except TypeError, ValueError:  # such as rows of different lengths
         values = None
     if values is None or values.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold numbers, not {given!r:.80}. {remedy}")

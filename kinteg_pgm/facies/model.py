@@ -49,7 +49,7 @@ class Settings(NamedTuple):
     radius: int | None = None
     tol: float = TOLERANCE
 
-    def checked(self) -> "Settings":
+    def checked(self) -> Settings:
         method, neighbours, radius, tol = self
         check_choice(option("method"), method, ("auto", "triples", "pairs"))
         if not (isinstance(tol, float | np.floating) and _FINEST_TOLERANCE <= tol < 1):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from ..io.saved.container import Container
 from .grids import MOST_FACIES, Frame
 from .mesh.stages import FIRST, WIDEST_TEMPLATE, Stage, term_count
 from .pairs.tables import Pairs
-
-Settings = TypeVar("Settings")
 
 CONTAINER = Container(
     "kinteg_pgm facies model",
@@ -52,7 +50,7 @@ def write_model(
     CONTAINER.write(path, description, arrays)
 
 
-def read_model(
+def read_model[Settings](
     path: FilePath, check_settings: Callable[[Json], Settings]
 ) -> tuple[Frame, Pairs, Settings, list[Stage]]:
     """Kernels do not check indices, so all that they will read is checked here."""

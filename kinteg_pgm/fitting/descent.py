@@ -101,7 +101,7 @@ class Dual:
         """Whether the next step will measure the Hessian."""
         return self.preconditioner.is_due(self._step_seconds)
 
-    def restricted(self, allowed: Array) -> "Dual":
+    def restricted(self, allowed: Array) -> Dual:
         """The same dual, with passes that skip the cells that are not `allowed`."""
         oracle = self.oracle.restricted(allowed[: self.loss.cells])
         if oracle is self.oracle:

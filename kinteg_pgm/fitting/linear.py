@@ -90,7 +90,7 @@ class SparseForm:
         self._solver: Any = None
 
     @classmethod
-    def of(cls, b: Any, left: Array, right: Array, sources: Array) -> "SparseForm":
+    def of(cls, b: Any, left: Array, right: Array, sources: Array) -> SparseForm:
         """M has `values[sources]` at `(left, right)`, and at the mirror image."""
         entries, rows, factors = _spread(b, left)
         again, columns, more = _spread(b, right[entries])
@@ -104,7 +104,7 @@ class SparseForm:
         return cls(b.shape[0], *upper, factors, sources[entries])
 
     @classmethod
-    def of_diagonal(cls, b: Any) -> "SparseForm":
+    def of_diagonal(cls, b: Any) -> SparseForm:
         """M is `diag(values)`. B's columns must have their rows in order."""
         columns = np.repeat(np.arange(b.shape[1], dtype=np.int32), np.diff(b.indptr))
         later = np.arange(b.nnz)

@@ -59,7 +59,7 @@ class Loss(NamedTuple):
 
     def extended(
         self, statistics: Statistics, targets: Array, weights: Array, scales: Array
-    ) -> "Loss":
+    ) -> Loss:
         """This loss on the cells, and one on some rows."""
         own_scales = np.zeros(self.cells) if self.scales is None else self.scales
         return Loss(
@@ -70,7 +70,7 @@ class Loss(NamedTuple):
             statistics,
         )
 
-    def with_free_cells(self, allowed: Array) -> "Loss":
+    def with_free_cells(self, allowed: Array) -> Loss:
         """The same loss, where more tables follow the others."""
 
         def inserted(old: Array, new: Array | float) -> Array:
@@ -84,19 +84,19 @@ class Loss(NamedTuple):
             self.statistics and self.statistics.widened(len(allowed)),
         )
 
-    def without(self, cells: Array) -> "Loss":
+    def without(self, cells: Array) -> Loss:
         """The same, with more cells as zeros."""
         lost = np.pad(cells, (0, len(self.allowed) - len(cells)))
         return self._replace(allowed=self.allowed & ~lost)
 
-    def pooled_into(self, cells: Array) -> "Loss":
+    def pooled_into(self, cells: Array) -> Loss:
         """Counts that are of one cell add up to their weighted mean."""
         weights = np.bincount(cells, self.weights)
         counts = np.bincount(cells, self.weights * self.targets)
         targets = np.divide(counts, weights, out=counts, where=weights > 0)
         return Loss(targets, weights, np.bincount(cells, ~self.allowed) == 0)
 
-    def fixing(self, known: Array, values: Array, tables: Layout) -> "Loss":
+    def fixing(self, known: Array, values: Array, tables: Layout) -> Loss:
         """The loss that is left once some statistics have `values` at the optimum.
 
         The rest of each table then has a fixed sum, so only the products of its weights
@@ -143,7 +143,7 @@ class Conjugate(NamedTuple):
     softness: Array | None = None
     scales: Array | None = None
 
-    def moved(self, step: Array) -> tuple["Conjugate", float]:
+    def moved(self, step: Array) -> tuple[Conjugate, float]:
         """The conjugate after a step of the multipliers, and its change in value."""
         if self.softness is None:
             return self, -float(step @ self.targets)

@@ -47,9 +47,7 @@ class Measurements:
     """False if the group is the whole population."""
 
     @classmethod
-    def of_table(
-        cls, probabilities: Array, size: float, weight: float
-    ) -> "Measurements":
+    def of_table(cls, probabilities: Array, size: float, weight: float) -> Measurements:
         """A full table of counts."""
         zeros = np.zeros(len(probabilities), int)
         return cls(
@@ -68,7 +66,7 @@ class Measurements:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Measurements"]) -> "Measurements":
+    def joined(cls, parts: Sequence[Measurements]) -> Measurements:
         """The measurements of several tables, end to end."""
         arrays = {
             field.name: np.concatenate([getattr(part, field.name) for part in parts])

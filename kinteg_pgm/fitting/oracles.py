@@ -63,7 +63,7 @@ class LogLinear:
     def whitening(self) -> Whitening:
         return Whitening(self.full_regions)
 
-    def tilted(self, offsets: Array | None) -> "LogLinear":
+    def tilted(self, offsets: Array | None) -> LogLinear:
         """The same models, with further log-tables in their prior."""
         if offsets is None:
             return self
@@ -129,12 +129,12 @@ class ExactOracle:
         values[self.model.cells] += change
         return exact.run(self.plan, values, maximise=True).log_partition
 
-    def tilted(self, offsets: Array | None) -> "ExactOracle":
+    def tilted(self, offsets: Array | None) -> ExactOracle:
         other = copy.copy(self)
         other.model = self.model.tilted(offsets)
         return other
 
-    def restricted(self, allowed: Array) -> "ExactOracle":
+    def restricted(self, allowed: Array) -> ExactOracle:
         """An oracle with more zeros. Listing the states that they leave may pay."""
         if np.count_nonzero(~allowed) <= len(self._zeros):
             return self

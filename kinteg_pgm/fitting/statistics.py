@@ -67,12 +67,12 @@ class Statistics:
         """Each row's, which is 0 unless it is a bound."""
         return np.exp(self._log_slacks_at(multipliers)) * (self.sides != 0)
 
-    def sharpened(self, multipliers: Array, factor: float) -> "Statistics":
+    def sharpened(self, multipliers: Array, factor: float) -> Statistics:
         """The next step of the exponential method of multipliers (Bertsekas)."""
         logs = self._log_slacks_at(multipliers)
         return replace(self, log_slacks=logs, sharpness=self.sharpness * factor)
 
-    def widened(self, cells: int) -> "Statistics":
+    def widened(self, cells: int) -> Statistics:
         """The same rows, where so many more cells follow the others."""
         sums, groups = (
             sparse.hstack([part, sparse.csr_array((part.shape[0], cells))], "csr")

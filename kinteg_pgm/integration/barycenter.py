@@ -212,7 +212,7 @@ def _checked_gamma(
         gamma = np.ones(len(families))
     try:
         weights = np.array(gamma, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         weights = np.empty(0)
     one_each = weights.shape == (len(families),)
     if not (one_each and weights.min() >= 0 and 0 < weights.sum() < np.inf):

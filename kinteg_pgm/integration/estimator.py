@@ -64,7 +64,7 @@ class Estimator(DiscreteParameterEstimator):
         self.seed = seed
         super().__init__(state_names)
 
-    def fit(self, model: Any, data: Any, sample_weight: Any = None) -> "Estimator":
+    def fit(self, model: Any, data: Any, sample_weight: Any = None) -> Estimator:
         """Estimate a CPD for each node.
 
         Parameters

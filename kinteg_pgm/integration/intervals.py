@@ -190,7 +190,7 @@ def _answer(
     result = variables(model)
     try:
         values = np.array(result, float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if result is None or not values.size:
         raise InputError(

@@ -70,7 +70,7 @@ def read_text(
             f"{path}, line {line}: the byte {byte:#04x} is not {encoding} text. "
             f"{remedy}"
         ) from None
-    except (LookupError, TypeError, ValueError):
+    except LookupError, TypeError, ValueError:
         raise InputError(
             f"{encoding_option} is {encoding!r}; "
             "give a name such as 'utf-8', 'cp1252' or 'utf-16'."

@@ -88,7 +88,7 @@ class KnowledgeBase(Labelled, Displayed):
         weights: Weights = None,
         row_weights: Any = None,
         state_names: Mapping[Label, Sequence[Label]] | None = None,
-    ) -> "KnowledgeBase":
+    ) -> KnowledgeBase:
         """Tally tables from records.
 
         Parameters
@@ -128,7 +128,7 @@ class KnowledgeBase(Labelled, Displayed):
 
     @classmethod
     @building()
-    def from_pgmpy(cls, network: Any) -> "KnowledgeBase":
+    def from_pgmpy(cls, network: Any) -> KnowledgeBase:
         """The joint tables that a discrete pgmpy model implies.
 
         Parameters
@@ -156,7 +156,7 @@ class KnowledgeBase(Labelled, Displayed):
         axes: Sequence[tuple[int, ...]],
         values: Sequence[np.ndarray],
         weights: Weights = None,
-    ) -> "KnowledgeBase":
+    ) -> KnowledgeBase:
         """For the library's own use: joint tables that are already checked.
 
         Parameters
@@ -460,7 +460,7 @@ class KnowledgeBase(Labelled, Displayed):
         noun = "tables" if len(names) > 1 else "table"
         return f"{noun} {quoted(names)}"
 
-    def within(self, domain: Domain) -> "KnowledgeBase":
+    def within(self, domain: Domain) -> KnowledgeBase:
         """For the library's own use: the same tables in a larger domain.
 
         Parameters

@@ -122,7 +122,7 @@ class Domain:
         return Axis(v, of_source, labels, codes, [codes[label] for label in shown])
 
     @property
-    def with_derived(self) -> "Domain":
+    def with_derived(self) -> Domain:
         """The domain of questions and answers, where derived variables count as any.
 
         The ordinary ones come first, and keep their numbers.
@@ -130,7 +130,7 @@ class Domain:
         return self._with_derived if self.derived else self
 
     @cached_property
-    def _with_derived(self) -> "Domain":
+    def _with_derived(self) -> Domain:
         shown = {
             name: tuple([axis.labels[code] for code in axis.shown])
             for name, axis in self.derived.items()
@@ -140,7 +140,7 @@ class Domain:
         return Domain(self.state_names | shown, numbered, nodes=self.nodes)
 
     @property
-    def without_derived(self) -> "Domain":
+    def without_derived(self) -> Domain:
         """The ordinary variables alone, which keep their numbers."""
         numbered = dict(zip(self.names, self.labels))
         return Domain(self.state_names, numbered, nodes=self.nodes)
@@ -166,14 +166,14 @@ class Domain:
         """The number of a variable that a user named."""
         try:
             return self.index[name]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             raise self._no_variable(name) from None
 
     def state(self, v: int, label: Label) -> int:
         """The code of a state that a user named."""
         try:
             return self.codes[v][label]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             name = self.names[v]
             raise InputError(
                 f"Variable {name!r} has no state {label!r}. "

@@ -55,7 +55,7 @@ class TableSet:
     records: Records | None = None
     """The records behind all tables, if they lack values. The tables are then filled
     in by a quick model, and `min_relative_entropy` completes them anew."""
-    incomplete: Mapping[int, "TableSet"] = field(default_factory=dict)
+    incomplete: Mapping[int, TableSet] = field(default_factory=dict)
     """Nested table sets that have `records`, by the place of their first table."""
     tallies: Sequence[Sequence[int]] = ()
     """For each nested tally of several tables, their places. They share one sample."""
@@ -75,7 +75,7 @@ class TableSet:
         declared: Mapping[Label, Sequence[Label]] | None = None,
         smoothing: float | None = None,
         statements: Mapping[int, Measured] | None = None,
-    ) -> "TableSet":
+    ) -> TableSet:
         """Normalise, weigh and sort tables whose `values` are in the engines' order.
 
         Those of statements only hold their place.
@@ -140,7 +140,7 @@ class TableSet:
             allowed[span] = ~statement.measurements.zeros(relax)
         return allowed
 
-    def within(self, domain: Domain) -> "TableSet":
+    def within(self, domain: Domain) -> TableSet:
         """The same tables, numbered in a domain with further variables."""
         numbers = [domain.index[name] for name in self.domain.names]
 

@@ -53,7 +53,7 @@ def checked_weights(names: Sequence[Label], weights: Any) -> np.ndarray:
         weights = _in_order(names, weights)
     try:
         numbers = np.array(weights, dtype=np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(
             f"weights is {weights!r}; give one number for each table."
         ) from None

@@ -180,9 +180,9 @@ def rank(matrix: sparse.csr_array) -> float:
     matrix = sparse.csr_array(matrix[rows].multiply(1 / lengths[rows, None]))
     if (np.bincount(matrix.indices).astype(float) ** 2).sum() > _MOST_PRODUCTS:
         return np.nan
-    shifted = matrix @ matrix.T - _NO_EIGENVALUE * sparse.identity(len(rows))
+    shifted = matrix @ matrix.T - _NO_EIGENVALUE * sparse.eye_array(len(rows))
     factors = splu(
-        sparse.csc_matrix(shifted),
+        sparse.csc_array(shifted),
         permc_spec="MMD_AT_PLUS_A",
         diag_pivot_thresh=0,
         options={"SymmetricMode": True},

@@ -114,7 +114,7 @@ class Model(Queryable, Displayed):
         self._report = report
 
     @staticmethod
-    def from_pgmpy(network: Any, **options: Any) -> "Model":
+    def from_pgmpy(network: Any, **options: Any) -> Model:
         """The distribution of a discrete pgmpy model.
 
         Parameters
@@ -525,7 +525,7 @@ class Model(Queryable, Displayed):
         """
         return goodness_of_fit(self, data, row_weights, parameters)
 
-    def weighted(self, likelihoods: Mapping[int, np.ndarray]) -> "Model":
+    def weighted(self, likelihoods: Mapping[int, np.ndarray]) -> Model:
         """For the library's own use: the model times some likelihoods.
 
         Parameters
@@ -584,7 +584,7 @@ class Model(Queryable, Displayed):
     @contextmanager
     def _given(
         self, evidence: LabelledEvidence
-    ) -> Iterator[tuple["Model", LabelledEvidence]]:
+    ) -> Iterator[tuple[Model, LabelledEvidence]]:
         """A model in which sets of labels have become zeros, and the other evidence."""
         single, subsets = self.full_domain.split_evidence(evidence)
         if not subsets:

@@ -58,7 +58,7 @@ class Inference(VariableElimination):
         self._parts = _Parts(self.model, options)
         self.variables = list(self._parts.domain.state_names)
 
-    def __call__(self, model: Any) -> "Inference":
+    def __call__(self, model: Any) -> Inference:
         """`CausalInference.query` takes an instance, and then calls it as a class."""
         return type(self)(model, **self._options)
 

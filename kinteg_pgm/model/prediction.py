@@ -5,7 +5,7 @@ to the model's engine, once for all that equal it.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from ..knowledge.labels import label_index
 from .queries import MAX_SAMPLE_CELLS, Queryable, ask, impossible, labelled_errors
 
 Array = np.ndarray
-Answer = TypeVar("Answer")
 
 _MOST_SHARES = MAX_SAMPLE_CELLS // 8  # as much memory as the largest sample
 
@@ -201,7 +200,7 @@ class _Rows:
         return dict(zip(known.tolist(), self.columns[known, place].tolist()))
 
 
-def _ask(
+def _ask[Answer](
     model: Queryable,
     method: Callable[..., tuple[Answer, Any]],
     observed: Evidence,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,8 +28,6 @@ from ..knowledge.labels import Label
 from .diagnostics import Diagnostics, FitDiagnostics
 
 LabelledEvidence = Mapping[Label, Label] | None
-Answer = TypeVar("Answer")
-RunRecord = TypeVar("RunRecord")
 
 MAX_SAMPLE_CELLS = 2_000_000_000  # 2 GB as a DataFrame, at one byte for each
 
@@ -165,7 +163,7 @@ class Queryable(Labelled):
         return mode
 
 
-def ask(
+def ask[Answer, RunRecord](
     source: Queryable,
     question: Callable[[], tuple[Answer, RunRecord]],
     observed: Evidence,

@@ -46,7 +46,7 @@ class Tables(NamedTuple):
     has_zeros: bool
 
     @classmethod
-    def of(cls, layout: Layout, values: Array) -> "Tables":
+    def of(cls, layout: Layout, values: Array) -> Tables:
         has_zeros = bool(values.min() == -np.inf)
         return cls(*layout.arrays, *layout.table_index, values.copy(), has_zeros)
 

@@ -81,7 +81,7 @@ class Source:
         variable: str | None,
         realization: int | None,
         nodata: float | None,
-    ) -> "Source":
+    ) -> Source:
         from ...facies import load, read_geometry
         from ...facies.saving import CONTAINER
 

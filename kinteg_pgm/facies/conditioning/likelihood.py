@@ -53,7 +53,7 @@ class System(NamedTuple):
     @classmethod
     def empty(
         cls, evidence: Evidence, drawn: int, candidates: int, most: int
-    ) -> "System":
+    ) -> System:
         facies = evidence.trend.shape[-1]
         versions = evidence.states.shape[1]
         points = drawn + 1 + most

@@ -70,7 +70,7 @@ class Choice(NamedTuple):
     """The rows of a pivoted Cholesky factor."""
 
     @classmethod
-    def empty(cls, drawn: int, candidates: int, most: int) -> "Choice":
+    def empty(cls, drawn: int, candidates: int, most: int) -> Choice:
         size = drawn + 1 + candidates
         return cls(
             np.zeros((size, 3), np.int64),

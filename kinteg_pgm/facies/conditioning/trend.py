@@ -81,7 +81,7 @@ def _by_facies(frame: Frame, given: Any, name: str) -> list[Array]:
             by_code = dict(given)
         else:
             by_code = dict(zip(facies, given, strict=True))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         by_code = {}
     if set(by_code) != set(facies):
         raise InputError(f"{name} is {given!r:.80}. {remedy}")

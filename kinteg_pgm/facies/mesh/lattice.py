@@ -43,7 +43,7 @@ class Lattice:
         unknown = len(stage.weights) - 1
         self.states = np.full((count, *self.shape), unknown, np.uint8)
 
-    def inherit(self, coarser: "Lattice") -> None:
+    def inherit(self, coarser: Lattice) -> None:
         """Copy the cells that the stage before has drawn."""
         ratio = coarser.stage.spacing // self.stage.spacing
         low = -(-self._low // ratio)

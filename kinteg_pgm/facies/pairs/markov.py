@@ -121,7 +121,7 @@ def embedded_matrix(given: Any, facies: list[int]) -> Array:
         for first, row in rows.items():
             for second, share in row.items():
                 matrix[facies.index(first), facies.index(second)] = share
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         matrix[:] = -1
     matrix = np.nan_to_num(matrix) * (1 - np.eye(len(facies)))
     if (matrix < 0).any() or (matrix.sum(axis=1) > 1 + _LENGTH_SLACK).any():

@@ -50,7 +50,7 @@ class Pairs:
     """Joint probabilities, as [z, y, x, from, to], with the lag 0 in the middle."""
 
     @classmethod
-    def of(cls, image: Image) -> "Pairs":
+    def of(cls, image: Image) -> Pairs:
         lengths = correlation_lengths(partial(_correlation, image), image.shape)
         reach = reach_for(lengths, image.shape, len(image.facies))
         counts = count_pairs(image, reach.tolist(), np.float32).counts

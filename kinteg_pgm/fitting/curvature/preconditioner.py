@@ -64,7 +64,7 @@ class Preconditioner:
         self._age = 0
         self.measurements = 0
 
-    def with_oracle(self, oracle: ExactOracle) -> "Preconditioner":
+    def with_oracle(self, oracle: ExactOracle) -> Preconditioner:
         """One for another oracle of the same model. A sparse pattern is kept."""
         other = Preconditioner(oracle, self._loss, self._newton, self._ways)
         both = (self.hessian, other.hessian)

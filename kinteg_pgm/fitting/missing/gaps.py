@@ -37,7 +37,7 @@ class Gaps(NamedTuple):
     lacked: Array
     weights: Array
 
-    def taken(self, chosen: Array) -> "Gaps":
+    def taken(self, chosen: Array) -> Gaps:
         """Those at some indices."""
         lengths = np.diff(self.bounds)[chosen]
         bounds = np.concatenate([[0], np.cumsum(lengths)])

@@ -63,7 +63,7 @@ class Records(NamedTuple):
             reached.append(table.ravel())
         return (self.counts > 0) | (np.concatenate(reached) & ~has_unshown)
 
-    def within(self, cards: tuple[int, ...], numbers: tuple[int, ...]) -> "Records":
+    def within(self, cards: tuple[int, ...], numbers: tuple[int, ...]) -> Records:
         """The same records among more variables, where theirs have rising `numbers`."""
         scopes = [tuple([numbers[v] for v in scope]) for scope in self.tables.scopes]
         rows = np.empty((len(cards), len(self.weights)), code_type(cards))

@@ -28,13 +28,13 @@ class Tolerance(NamedTuple):
     """Where that is cheap, a fit goes on as if no sample were smaller."""
 
     @classmethod
-    def given(cls, tol: float, cells: int) -> "Tolerance":
+    def given(cls, tol: float, cells: int) -> Tolerance:
         """That of the sample in which a share of one half has the error `tol`."""
         size = _MOST_VARIANCE / tol**2
         return cls(tol, np.full(cells, size), max(size, LARGEST_SAMPLE), aim=0)
 
     @property
-    def polished(self) -> "Tolerance":
+    def polished(self) -> Tolerance:
         return self._replace(sizes=np.maximum(self.sizes, self.aim))
 
     def of(self, marginals: Array, statistics: Statistics | None = None) -> Array:

@@ -31,24 +31,24 @@ class Targets(NamedTuple):
     """The sample size behind a share, or NaN if it counts as its group's total."""
 
     @classmethod
-    def of_counts(cls, counts: Array, weight: float) -> "Targets":
+    def of_counts(cls, counts: Array, weight: float) -> Targets:
         ones = np.ones(len(counts))
         return cls(
             counts, counts, weight * ones, 0 * ones, np.full(len(counts), -1), ones
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Targets"]) -> "Targets":
+    def joined(cls, parts: Sequence[Targets]) -> Targets:
         return cls(*map(np.concatenate, zip(*parts)))
 
-    def take(self, rows: Array) -> "Targets":
+    def take(self, rows: Array) -> Targets:
         return Targets(*(field[rows] for field in self))
 
     def nearest(self, fitted: Array) -> Array:
         """The point of each row's range."""
         return fitted.clip(self.lows, self.highs)
 
-    def as_counts(self, wholes: Array) -> "Targets":
+    def as_counts(self, wholes: Array) -> Targets:
         """The same loss, where each row's group has a known total."""
         factors = np.where(self.groups < 0, 1, wholes)
         is_sample = (self.groups >= 0) & (factors > 0) & (self.variances == 0)
@@ -146,10 +146,10 @@ class Problem:
         wholes = np.append(self.wholes @ totals.ravel(), 1)[self.targets.groups]
         return self.sums @ totals.ravel() / np.where(wholes > 0, wholes, np.nan)
 
-    def with_rows(self, rows: Array) -> "Problem":
+    def with_rows(self, rows: Array) -> Problem:
         return replace(self, sums=self.sums[rows], targets=self.targets.take(rows))
 
-    def part(self, zones: Array, rows: Array) -> "Problem":
+    def part(self, zones: Array, rows: Array) -> Problem:
         """The problem of some zones, in order, and of rows that lie within them."""
         targets = self.targets.take(rows)
         groups = np.unique(targets.groups[targets.groups >= 0])
@@ -180,7 +180,7 @@ class Solution(NamedTuple):
     totals: Array
     failed: Array
 
-    def put(self, zones: Array, part: "Solution") -> None:
+    def put(self, zones: Array, part: Solution) -> None:
         for whole, own in zip(self, part):
             whole[zones] = own
 

@@ -28,7 +28,7 @@ class Links(NamedTuple):
     values: Array
 
     @classmethod
-    def of(cls, sums: sparse.csr_array, is_shared: Array, width: int) -> "Links":
+    def of(cls, sums: sparse.csr_array, is_shared: Array, width: int) -> Links:
         """From [row, place]."""
         rows = np.arange(sums.shape[0]).repeat(np.diff(sums.indptr))
         zones, columns = np.divmod(sums.indices.astype(np.intp), width)

@@ -40,7 +40,7 @@ class Engine:
     deviations: Array | None = None
     """Changes of the potential's values, each as large as its fit's own error."""
 
-    def with_settings(self, **changes: Any) -> "Engine":
+    def with_settings(self, **changes: Any) -> Engine:
         """The same engine, plans and all, with other `Settings` for its chains."""
         settings = replace(self.sampled.settings, **changes)
         return replace(self, sampled=replace(self.sampled, settings=settings))

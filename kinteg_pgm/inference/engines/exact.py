@@ -40,11 +40,11 @@ class ExactEngine:
         self.memory_limit = memory_limit
         self._planner = _Planner(potential, memory_limit)
 
-    def within(self, subsets: Mapping[int, Array]) -> "ExactEngine":
+    def within(self, subsets: Mapping[int, Array]) -> ExactEngine:
         """The engine of `Potential.within`, which shares this one's plans."""
         return self.of(self.potential.within(subsets))
 
-    def of(self, potential: Potential) -> "ExactEngine":
+    def of(self, potential: Potential) -> ExactEngine:
         """The same plans, for a potential with this one's layout and zeros or more."""
         engine = copy(self)
         engine.potential = potential

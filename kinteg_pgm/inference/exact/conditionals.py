@@ -33,12 +33,12 @@ class Conditional(NamedTuple):
     table: Array
 
     @classmethod
-    def of(cls, v: int, scope: Scope, weights: Array) -> "Conditional":
+    def of(cls, v: int, scope: Scope, weights: Array) -> Conditional:
         """From a joint table. Where the parents are impossible, it is uniform."""
         uniform = np.full(weights.shape, 1 / weights.shape[scope.index(v)])
         return cls(v, scope, uniform).fitted_to(weights)
 
-    def fitted_to(self, weights: Array) -> "Conditional":
+    def fitted_to(self, weights: Array) -> Conditional:
         """That of a joint table, and as it was where the parents are impossible."""
         weights = weights.reshape(self.table.shape)
         totals = weights.sum(axis=self.scope.index(self.variable), keepdims=True)

@@ -138,7 +138,7 @@ def _given_betas(potential: Potential, schedule: Schedule, sweeps: int) -> Array
         if callable(schedule):
             schedule = [schedule(sweep) for sweep in range(1, sweeps + 1)]
         betas = np.array(schedule, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         betas = np.empty(0)
     if betas.ndim != 1 or not len(betas) or not (betas >= 0).all():
         raise InputError(

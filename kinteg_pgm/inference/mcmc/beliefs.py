@@ -37,15 +37,15 @@ class Modes(NamedTuple):
     shares: Array  # [state, mode]
     log_weights: Array  # Bethe's estimates
 
-    def only(self, kept: Array) -> "Modes":
+    def only(self, kept: Array) -> Modes:
         return Modes(*[part[..., kept] for part in self])
 
-    def heaviest(self) -> "Modes":
+    def heaviest(self) -> Modes:
         """Those that are worth a candidate in every switch."""
         heavy = self.log_weights > self.log_weights.max() - _NEGLIGIBLE
         return self.only(np.flatnonzero(heavy)[:_MOST_MODES])
 
-    def weight_beyond(self, heaviest: "Modes") -> float:
+    def weight_beyond(self, heaviest: Modes) -> float:
         """The share of these modes' weight that the heaviest leave out."""
         weights = np.exp(self.log_weights - self.log_weights.max())
         return float(weights[len(heaviest.log_weights) :].sum() / weights.sum())

@@ -39,7 +39,7 @@ class Group(NamedTuple):
     def states(self) -> Array:
         return self.replicas[0, :-1]
 
-    def copy(self) -> "Group":
+    def copy(self) -> Group:
         """Tasks work on a copy, so one that dies can run again."""
         replicas = aligned_copy(self.replicas, np.uint16)
         generators = aligned_copy(self.generators, np.int32)

@@ -53,7 +53,7 @@ class Mixture(NamedTuple):
     shares: Array  # [state, component], over the states of all variables
     weights: Array
 
-    def holding(self, singles: Layout, evidence: Evidence) -> "Mixture":
+    def holding(self, singles: Layout, evidence: Evidence) -> Mixture:
         """Given the evidence, where the observed variables keep all their states."""
         observed = [singles.offsets[v] + state for v, state in evidence.items()]
         logs = np.log(self.weights) + np.log(self.shares[observed]).sum(axis=0)
@@ -64,13 +64,13 @@ class Mixture(NamedTuple):
         shares[observed] = 1
         return Mixture(shares, weights / weights.sum())
 
-    def given(self, singles: Layout, evidence: Evidence) -> "Mixture":
+    def given(self, singles: Layout, evidence: Evidence) -> Mixture:
         """The mixture that goes with `Potential.given`."""
         shares, weights = self.holding(singles, evidence)
         is_observed = singles.per_cell(np.isin(np.arange(len(singles)), list(evidence)))
         return Mixture(shares[~is_observed | (shares[:, 0] == 1)], weights)
 
-    def joined(self, other: "Mixture", share: float) -> "Mixture":
+    def joined(self, other: Mixture, share: float) -> Mixture:
         """With the other's components too, which get that share of the weight."""
         weights = np.concatenate([(1 - share) * self.weights, share * other.weights])
         return Mixture(np.hstack([self.shares, other.shares]), weights)

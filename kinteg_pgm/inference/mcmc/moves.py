@@ -80,7 +80,7 @@ class Moves:
         # As [sweep, rung]. The last row serves for all further sweeps.
         self.heat = heat(np.ones((1, 1)), soften=False)
 
-    def replace(self, **changes: Any) -> "Moves":
+    def replace(self, **changes: Any) -> Moves:
         """A copy with some attributes changed. The compiled tables are shared."""
         changed = copy.copy(self)
         vars(changed).update(changes)

@@ -40,7 +40,7 @@ class Lanes(types.Type):
         self.width = width
         super().__init__(f"Lanes({dtype}, {width})")
 
-    def with_dtype(self, dtype: Any) -> "Lanes":
+    def with_dtype(self, dtype: Any) -> Lanes:
         return Lanes(dtype, self.width)
 
 

@@ -80,7 +80,7 @@ class Shares(NamedTuple):
         visits = self.means * _MOST_VARIANCE / error**2
         return np.maximum(self.relative_errors, (visits + _LEAST_SHARE) ** -0.5)
 
-    def mended(self, boosted: "Shares", tables: Layout, error: float) -> "Shares":
+    def mended(self, boosted: Shares, tables: Layout, error: float) -> Shares:
         """Those of plain chains, with each rare cell that boosted ones know better."""
         doubts = self.doubts(error)
         errors = np.hypot(self.standard_errors, boosted.standard_errors)

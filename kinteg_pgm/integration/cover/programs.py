@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import pulp
 
@@ -20,7 +19,7 @@ def fewest_cliques(
 ) -> tuple[list[Clique], float]:
     """The best set cover found, if any, and a lower bound for these cliques."""
     problem = pulp.LpProblem("cover", pulp.LpMinimize)
-    uses = _add_unknowns(problem, "use", len(cliques), 0, cat="Integer")
+    uses = _add_unknowns(problem, "use", len(cliques), "Integer")
     problem += pulp.lpSum(uses)
     for scope, covering in _by_member(cliques, uses).items():
         problem += pulp.lpSum(covering) >= demand[scope]
@@ -36,7 +35,9 @@ def dual_prices(
 ) -> dict[Scope, float]:
     """The dual of the relaxed set cover: the highest prices with no clique above 1."""
     problem = pulp.LpProblem("prices", pulp.LpMinimize)
-    prices = dict(zip(demand, _add_unknowns(problem, "price", len(demand), 0)))
+    prices = dict(
+        zip(demand, _add_unknowns(problem, "price", len(demand), "Continuous"))
+    )
     problem += pulp.lpSum(-tables * prices[scope] for scope, tables in demand.items())
     for clique in cliques:
         problem += pulp.lpSum(prices[scope] for scope in clique) <= 1
@@ -47,7 +48,7 @@ def dual_prices(
 def heaviest_clique(prices: Mapping[Scope, float]) -> tuple[list[Scope], float]:
     """The disjoint scopes with the highest price found, and an upper bound on any."""
     problem = pulp.LpProblem("packing", pulp.LpMinimize)
-    takes = _add_unknowns(problem, "take", len(prices), cat="Binary")
+    takes = _add_unknowns(problem, "take", len(prices), "Binary")
     problem += pulp.lpSum(-price * take for price, take in zip(prices.values(), takes))
     for sharing in _by_member(prices, takes).values():
         problem += pulp.lpSum(sharing) <= 1
@@ -57,11 +58,12 @@ def heaviest_clique(prices: Mapping[Scope, float]) -> tuple[list[Scope], float]:
 
 
 def _add_unknowns(
-    problem: pulp.LpProblem, name: str, count: int, *bounds: float, **options: Any
+    problem: pulp.LpProblem,
+    name: str,
+    count: int,
+    kind: Literal["Continuous", "Integer", "Binary"],
 ) -> list[Any]:
-    # Padded with zeros, because PuLP 3 orders the unknowns by name and PuLP 4 by age.
-    names = [f"{name}{i:05}" for i in range(count)]
-    return [problem.add_variable(each, *bounds, **options) for each in names]
+    return [problem.add_variable(f"{name}{i}", 0, cat=kind) for i in range(count)]
 
 
 def _by_member(
@@ -83,10 +85,8 @@ def _solve(
     solver = pulp.HiGHS(
         msg=False, gapRel=0, mip_max_nodes=_NODES, mip_pscost_minreliable=0
     )
-    # PuLP 3 stores the values, and then fails to name a stop at the node limit.
-    with suppress(KeyError):
-        problem.solve(solver)
-    # Ask HiGHS itself, since PuLP 3 and 4 report the outcome differently.
+    problem.solve(solver)
+    assert problem.solverModel
     info = problem.solverModel.getInfo()
     feasible = info.primal_solution_status == _FEASIBLE
     values = [unknown.value() if feasible else 0.0 for unknown in unknowns]

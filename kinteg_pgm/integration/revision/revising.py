@@ -251,7 +251,7 @@ def _cannot_hold(
     errors = np.zeros(len(kb))
     np.maximum.at(errors, targets.slots, targets.errors(marginals))
     needed = errors.argsort(kind="stable").tolist()
-    error = errors.max()
+    error = float(errors.max())
     for dropped in [needed[:-1], *[[slot] for slot in needed]]:
         rest = [slot for slot in needed if slot not in dropped]
         if 0 < len(rest) < len(needed):

@@ -30,7 +30,7 @@ class Targets(NamedTuple):
     @classmethod
     def of(
         cls, own: Measurements, layout: Layout, fitted: Array, tol: float
-    ) -> "Targets":
+    ) -> Targets:
         """The rows as stated or, if they conflict, as in some `fitted` marginals.
 
         Each statement has one more row, for the cells that its meaning rules out.
@@ -59,7 +59,7 @@ class Targets(NamedTuple):
         has_cells = every.sums.sum(axis=1) > 0
         return every.taken(has_cells & (every.masses(fitted) > _TINY))
 
-    def taken(self, rows: Array) -> "Targets":
+    def taken(self, rows: Array) -> Targets:
         """The rows that a mask marks."""
         lists = (self.owners, self.lows, self.highs, self.slots)
         return Targets(self.sums[rows], self.groups, *[each[rows] for each in lists])

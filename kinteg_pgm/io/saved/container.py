@@ -7,15 +7,13 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ...core.errors import InputError, KintegError, TooLargeError
 from ..files import MAX_BYTES, FilePath, read_bytes, replacing
 from .arrays import FLOATS, Arrays, Json, require
-
-Content = TypeVar("Content")
 
 _ZIP_OVERHEAD = 10_000  # bytes, for the zip file's own entries
 _LONGEST_CAUSE = 100  # characters, since an error can quote much of a damaged file
@@ -60,7 +58,9 @@ class Container:
                 # A bare ZipInfo has a fixed date, so one model always gives one file.
                 archive.writestr(zipfile.ZipInfo(name), content, method, _QUICKEST)
 
-    def read(self, path: FilePath, build: Callable[[Json, Arrays], Content]) -> Content:
+    def read[Content](
+        self, path: FilePath, build: Callable[[Json, Arrays], Content]
+    ) -> Content:
         """Whatever goes wrong in `build` is put down to a damaged file."""
         content = read_bytes(path)
         try:

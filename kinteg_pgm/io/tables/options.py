@@ -55,11 +55,11 @@ class Options:
     table: Label = None
     """The table that is being read, if there are several."""
 
-    def of_table(self, name: Label, is_alone: bool) -> "Options":
+    def of_table(self, name: Label, is_alone: bool) -> Options:
         own = {o: values[name] for o, values in self.by_table.items() if name in values}
         return replace(self, **own, table=self.table if is_alone else name)
 
-    def updated(self, keys: Mapping[str, Any]) -> "Options":
+    def updated(self, keys: Mapping[str, Any]) -> Options:
         """With those that a TOML entry has. Dicts and names to ignore add up."""
         own = checked_options(**{name: keys[name] for name in _CHECKS if name in keys})
         changes = {name: getattr(own, name) for name in _CHECKS if name in keys}

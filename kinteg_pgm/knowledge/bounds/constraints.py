@@ -24,18 +24,18 @@ class Constraints:
     measurements: Measurements
 
     @classmethod
-    def stated(cls, table_set: TableSet) -> "Constraints":
+    def stated(cls, table_set: TableSet) -> Constraints:
         """Every statement taken at its word, by slot."""
         layout = table_set.layout
         scopes = layout.without_constants()
         return cls(Layout(layout.cards, scopes), table_set.measurements)
 
-    def between(self, lows: Array, highs: Array) -> "Constraints":
+    def between(self, lows: Array, highs: Array) -> Constraints:
         """The same rows with other ranges."""
         measurements = replace(self.measurements, lows=lows, highs=highs)
         return Constraints(self.layout, measurements)
 
-    def only(self, tables: Sequence[int] | Array) -> "Constraints":
+    def only(self, tables: Sequence[int] | Array) -> Constraints:
         """Some of the tables, which must be in rising order."""
         own = self.measurements
         chosen = np.zeros(len(self.layout), bool)
@@ -60,7 +60,7 @@ class Constraints:
         scopes = [self.layout.scopes[j] for j in tables]
         return Constraints(Layout(self.layout.cards, scopes), measurements)
 
-    def with_zeros(self, layout: Layout, forbidden: Array) -> "Constraints":
+    def with_zeros(self, layout: Layout, forbidden: Array) -> Constraints:
         """With further tables that only forbid cells. They may bring new variables."""
         own = self.measurements
         nowhere = np.full(layout.size, NOWHERE)

@@ -36,7 +36,7 @@ class Figures(NamedTuple):
     variances: Array
     """Of any other noise."""
 
-    def at(self, index: Array | int) -> "Figures":
+    def at(self, index: Array | int) -> Figures:
         return Figures(*(array[index] for array in self))
 
 

@@ -415,7 +415,7 @@ def _number(label: Any) -> float:
     """Labels from files are text. Python alone reads the band 0_4 as a number."""
     try:
         return np.nan if "_" in str(label) else float(label)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.nan
 
 

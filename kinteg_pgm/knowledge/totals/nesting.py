@@ -33,8 +33,8 @@ class _Outline(NamedTuple):
     state: int
     """The one on top."""
     parts: list[int]
-    below: "_Outline | None"
-    before: "_Outline | None"
+    below: _Outline | None
+    before: _Outline | None
     """As it was one state earlier."""
 
 

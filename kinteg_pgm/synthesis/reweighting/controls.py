@@ -50,7 +50,7 @@ class Control:
     def is_count(self) -> bool:
         return bool(self.targets.groups[0] < 0)
 
-    def as_counts(self, wholes: Array) -> "Control":
+    def as_counts(self, wholes: Array) -> Control:
         """Where each group's total is known."""
         by_row = wholes[self.targets.groups]
         units = self.units / np.where(by_row > 0, by_row, np.nan)

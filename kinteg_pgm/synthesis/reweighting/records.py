@@ -26,7 +26,7 @@ class Coded(NamedTuple):
     labels: Sequence[Label]
     """Some may be unused."""
 
-    def take(self, places: Array | slice) -> "Coded":
+    def take(self, places: Array | slice) -> Coded:
         return Coded(self.codes[places], self.labels)
 
     def lookup(self, codes: Mapping[Label, int]) -> Array:
@@ -37,7 +37,7 @@ class Coded(NamedTuple):
         """Each thing's code among other ones, or -1."""
         return self.lookup(codes)[self.codes]
 
-    def spelled_as(self, labels: Collection[Label]) -> "Coded":
+    def spelled_as(self, labels: Collection[Label]) -> Coded:
         """With the label "2" for the number 2, as a table from a file has it."""
         texts = [label for label in labels if isinstance(label, str)]
         if not texts:
@@ -52,12 +52,12 @@ class Coded(NamedTuple):
         counts = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)
         return [self.labels[code] for code in np.flatnonzero(counts[1:]).tolist()]
 
-    def in_order(self) -> "Coded":
+    def in_order(self) -> Coded:
         """With only the labels in use, sorted."""
         labels = sorted(self.used(), key=sort_key)
         return Coded(self.recoded(codes_of(labels)), labels)
 
-    def derived(self, name: Label, source: Label, mapping: Mapping) -> "Coded":
+    def derived(self, name: Label, source: Label, mapping: Mapping) -> Coded:
         """The variable `name`, where this is its source."""
         spelled = self.spelled_as(mapping)
         lacking = [label for label in spelled.used() if label not in mapping]
@@ -135,7 +135,7 @@ class Members(Units):
     def __init__(
         self,
         frame: pd.DataFrame,
-        records: "Records",
+        records: Records,
         on: Label,
         derivations: Derivations,
     ) -> None:

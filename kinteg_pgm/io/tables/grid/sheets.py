@@ -48,7 +48,7 @@ class Sheet:
     def width(self) -> int:
         return self.cells.shape[1]
 
-    def part(self, rows: Any = slice(None), columns: Any = slice(None)) -> "Sheet":
+    def part(self, rows: Any = slice(None), columns: Any = slice(None)) -> Sheet:
         return replace(self, cells=self.cells[rows][:, columns], lines=self.lines[rows])
 
     def row(self, row: int) -> list[str]:

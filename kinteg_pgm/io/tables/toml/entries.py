@@ -171,7 +171,7 @@ class Entry:
     place: str = ""
     """Where it is, for messages."""
     folder: Path = field(default_factory=Path)
-    top: "Entry | None" = None
+    top: Entry | None = None
 
     def path(self, text: str) -> Path:
         return self.folder / as_path(text)

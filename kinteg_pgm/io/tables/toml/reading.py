@@ -60,7 +60,7 @@ class Met:
     unpaired: set[str] = field(default_factory=set)
     """The keys of the variables that some file has under no second name."""
 
-    def add(self, other: "Met") -> None:
+    def add(self, other: Met) -> None:
         self.files += other.files
         self.tables |= other.tables
         self.heads |= other.heads

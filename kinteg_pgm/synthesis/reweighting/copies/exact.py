@@ -103,7 +103,8 @@ def _solve(choices: list[_Choices], lows: Array, highs: Array) -> Any:
     from scipy.optimize import LinearConstraint, milp  # slow to import
 
     effects = sparse.hstack([each.effects for each in choices])
-    sizes = sparse.block_diag([np.ones((1, len(each.costs))) for each in choices])
+    ones = [sparse.coo_array(np.ones((1, len(each.costs)))) for each in choices]
+    sizes = sparse.block_diag(ones)
     costs = np.concatenate([each.costs for each in choices])
     held = np.concatenate([each.held for each in choices])
     return milp(

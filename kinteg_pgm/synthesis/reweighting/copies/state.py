@@ -40,7 +40,7 @@ class Zones(NamedTuple):
     """The record that each copy is of."""
     totals: Array
 
-    def part(self, first: int, end: int) -> "Zones":
+    def part(self, first: int, end: int) -> Zones:
         """Views of some zones."""
         starts = self.starts[first : end + 1]
         part = Zones(*(array[first:end] for array in self))
