@@ -1,8 +1,8 @@
 """The test that ends a fit: fresh chains must show every cell within its tolerance.
 
-A cell passes if the whole of its confidence interval does. A wrong fit has a wrong
-cell, and passes only if that one does, so the number of cells adds no luck. The k-th
-look has the level `LUCK / (k (k + 1))`, and those sum to less than `LUCK`.
+A cell passes if the whole of its confidence interval does, at any look. A wrong fit has
+a wrong cell, and passes only if that one does, so the number of cells adds no luck. The
+k-th look has the level `LUCK / (k (k + 1))`, and those sum to less than `LUCK`.
 """
 
 import math
@@ -26,7 +26,7 @@ _FIRST_WIDTH = 0.8  # of the intervals; any wider ones leave no room for an erro
 _LEAST_WIDTH = 0.25  # learning on is cheaper than narrowing them further
 _HOPELESS = 0.65  # an error that such intervals would hardly pass
 
-_GROWTH = 1.5  # of the draws from one look to the next, at least
+_GROWTH = 1.25  # of the draws from one look to the next, at least
 _MOST_GROWTH = 3.5  # early widths are too wide, and a poor fit is found out early
 _MEAN_ERROR = 0.8  # the mean size of a normal error, in standard deviations
 
@@ -38,6 +38,7 @@ class Check:
         self._tolerance = tolerance
         self._looks = 0
         self._passed = False
+        self._is_open: Array
 
     def __call__(self, run: Run, learner: Learner, seconds: float) -> Fit:
         """The learner's fit, as a new run on it sees it in about so many seconds."""
@@ -47,6 +48,7 @@ class Check:
             return multiple if run.spent * multiple <= seconds else 0
 
         tables = learner.model.tables
+        self._is_open = np.ones(len(learner.theta), bool)
         with suppress(ConvergenceError):
             run.estimate(tables.scopes, needed)
         record = run.record
@@ -82,8 +84,10 @@ class Check:
 
         level = LUCK / ((self._looks + 1) * (self._looks + 2))
         widths = -stdtrit(summary.counts.chains - 1, level) * noise / allowed
-        self._looks += widths.max() < 1  # a wider one cannot pass, and spends no luck
-        is_open = errors / allowed + widths > 1
+        if widths.max() < 1:  # a wider one cannot pass, so it gets no luck to spend
+            self._looks += 1
+            self._is_open &= errors / allowed + widths > 1
+        is_open = self._is_open
         variation = _variation(learner, errors, noise) / (2 * self._tolerance.tol)
         self._passed = not is_open.any() and variation <= 1
         most_noise = math.sqrt(2 * math.log(2 * len(errors))) * noise

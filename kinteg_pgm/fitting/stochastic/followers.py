@@ -19,6 +19,7 @@ from ...inference.mcmc.mixtures import (
     with_traps,
 )
 from ...inference.mcmc.moves import Moves, Scheme
+from ...inference.mcmc.slow import with_slow_blocks
 from ...inference.mcmc.starts import scout
 from ...inference.mcmc.switches import RARE_JUMPS
 
@@ -32,6 +33,7 @@ _LATER_EM_STEPS = 5  # each round goes on from the last
 _RARE_WEIGHT = 0.2  # of all proposals: far more than the rare states' own weight
 _USELESS_JUMPS = 1e-3  # a rate of acceptance that does not pay for the jumps
 _SETTLING_SWEEPS = 16  # after the jumps have changed
+_BLOCKS_RENEWAL = 5  # the model has its shape by then, and the long rounds begin
 _GUIDE_STEPS = 3  # of belief propagation, which keep up with a few steps of the fit
 _STEPS_PER_GUIDE = 8  # of the fit; renewing the switches' guides costs several sweeps
 
@@ -121,7 +123,7 @@ class Followers:
         if self._rare:
             known = known.joined(self._rare, _RARE_WEIGHT)
         jumps = compile_jumps(known, self._singles) if had_jumps else None
-        moves = self._moves.replace(jumps=jumps, switches=None)
+        moves = self._moves.replace(jumps=jumps, switches=None, blocks=None)
         scouts = scout(potential, moves, _SCOUTS, self._rng, self._n_jobs)
         found = np.hstack([scouts, self._suspects, self._chains.states])
         self._proposed, self._suspects = with_traps(known, potential, found)
@@ -133,6 +135,8 @@ class Followers:
         if not is_useless:
             self._moves.jumps = compile_jumps(self._proposed, self._singles)
         self._chains.advance(self._moves, _SETTLING_SWEEPS)
+        if self._renewals == _BLOCKS_RENEWAL and self._moves.jumps:
+            self._moves = with_slow_blocks(potential, self._moves, self._chains)
         return rows
 
     def _follow(self, values: Array) -> None:

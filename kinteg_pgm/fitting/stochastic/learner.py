@@ -16,6 +16,7 @@ Array = np.ndarray
 
 _RATE = 0.2  # chains follow theta with a lag, and swing at rates nearer 1
 _MOST_RATE = 0.6  # several sweeps in a step leave less of a lag
+_SETTLED_RATE = 0.13  # rare cells then swing too little to shift the common ones
 _NEWTON_RATE = 0.1  # its steps also reach rare states, which lag the most
 _LONGEST_STEP = 0.3  # of one multiplier, so that the chains keep up
 _MOST_GAIN = 0.5  # nats of log-likelihood in one step, for the same reason
@@ -32,49 +33,22 @@ _ROUND_OVERHEAD = 100  # sweeps' worth of scouting and measuring
 _PARTS = 3  # of a round: so few that they are long enough to be nearly independent
 
 
-class _Means:
-    """Of theta in each part of some rounds, and of each half of the chains' counts."""
-
-    def __init__(self, multipliers: int, cells: int) -> None:
-        self._thetas = np.zeros((_PARTS, multipliers))
-        self._halves = np.zeros((2, cells))
-        self._sweeps = np.zeros(_PARTS)
-
-    def add(self, part: int, theta: Array, halves: Array, sweeps: int) -> None:
-        self._thetas[part] += sweeps * theta
-        self._halves += sweeps * halves
-        self._sweeps[part] += sweeps
-
-    @property
-    def parts(self) -> Array:
-        return self._thetas / self._sweeps[:, None]
-
-    @property
-    def theta(self) -> Array:
-        return self._thetas.sum(axis=0) / self._sweeps.sum()
-
-    @property
-    def halves(self) -> Array:
-        return self._halves / self._sweeps.sum()
-
-
 class Learner:
     """Theta, and the rounds of steps that move it.
 
     Attributes
     ----------
     theta, marginals
-        Their means over the last round, and any that it was pooled with.
+        Their means over the last round.
     reference
         The best guess of the marginals to come: at first the one given.
     noise
-        For each statistic, one sample of the error that chance left in those means.
+        For each statistic, one sample of the error that chance left in that round.
     sweeps
         Of each step. More of them leave less noise, and less bias from that noise.
-    effort
-        The sweeps of one step from each of the rounds in those means.
-    pace
-        A factor on whitened steps. Theta swings less if it is low, but drifts slower.
+    is_settled
+        Whether theta swings more than it drifts. Whitened steps are then short, since
+        the mean of a theta that swings has other marginals.
     spent
         The price of all rounds so far.
     """
@@ -100,11 +74,9 @@ class Learner:
         self.noise = np.zeros(len(self.theta))
         self._rivals = [self.theta]
         self._n_jobs = n_jobs
-        self.pace = 1.0
+        self.is_settled = False
         self._is_reachable = is_reachable
         self.rounds = 0
-        self.effort = 0
-        self._means: _Means
         self.spent = 0.0
         self.chains = Followers(self.potential, model.tables, guess, rng, n_jobs)
         self._deflation = Deflation(model, goal.loss, rng, n_jobs)
@@ -150,19 +122,15 @@ class Learner:
         gradient = self.goal.shortfall(self.theta, self.marginals)
         return float(gradient @ self._newton(gradient)) / 2
 
-    def learn(self, steps: int, is_late: bool = False, pools: bool = False) -> None:
-        """One round. A late one starts near the goal, so less of it is discarded.
-
-        One that `pools` adds all its steps to the means so far.
-        """
+    def learn(self, steps: int, is_late: bool = False) -> None:
+        """One round. A late one starts near the goal, so less of it is discarded."""
         self._prepare(is_late)
         theta = self.theta
+        unsettled = steps // (4 if is_late else 2)
+        kept = steps - unsettled
+        parts = np.zeros((_PARTS, len(theta)))
         tables = self.model.tables
-        unsettled = 0
-        if not pools:
-            unsettled = steps // (4 if is_late else 2)
-            self._means = _Means(len(theta), tables.size)
-            self.effort = 0
+        sums = np.zeros((2, tables.size))
         for step in range(steps):
             values = self.model.values(self.goal.tables(theta))
             halves = self.chains.step(values, self.sweeps)
@@ -171,14 +139,13 @@ class Learner:
                 change[: tables.size] += self._climb(halves.sum(axis=0) > 0)
             theta = self.goal.moved(theta, change)
             if step >= unsettled:
-                part = (step - unsettled) * _PARTS // (steps - unsettled)
-                self._means.add(part, theta, halves, self.sweeps)
-        self._rivals = [*self._means.parts, self.theta]
-        self.theta = self._means.theta
-        first, second = self._means.halves
-        self.marginals = (first + second) / 2
-        self.noise = self.goal.swings(first - second) / 2
-        self.effort += self.sweeps
+                parts[(step - unsettled) * _PARTS // kept] += theta
+                sums += halves
+        lengths = np.bincount(np.arange(kept) * _PARTS // kept)
+        self._rivals = [*(parts / lengths[:, None]), self.theta]
+        self.theta = parts.sum(axis=0) / kept
+        self.marginals = sums.mean(axis=0) / kept
+        self.noise = self.goal.swings(sums[0] - sums[1]) / (2 * kept)
         if self.goal.loss.statistics or self.goal.gives_way:
             self.reference = self.marginals
         self.rounds += 1
@@ -229,7 +196,8 @@ class Learner:
             rate = _NEWTON_RATE
             step = rate * self._newton(gradient)
         else:
-            pace = self.pace * min(_RATE * self.sweeps**0.5, _MOST_RATE)
+            most = _SETTLED_RATE if self.is_settled else _MOST_RATE
+            pace = min(_RATE * self.sweeps**0.5, most)
             rate = pace / self._deflation.level
             shrinkage = self.goal.shrinkage(theta, self.marginals, gradient)
             step = pace * shrinkage * self._deflation(shrinkage * gradient)

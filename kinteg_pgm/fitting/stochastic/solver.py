@@ -38,7 +38,7 @@ _MARGIN = 0.5  # of the tolerance; the check's confidence interval takes the res
 _NEAR = 1.5  # tolerances; further off, a round need not be precise
 _OVERSHOOT = 1.3  # of the sweeps that seem needed, so that one more round is enough
 _MOST_GROWTH = 4  # of the sweeps: a short round says too little about a longer one
-_SLOW_PACE = 0.4  # rare cells then swing too little to shift the common ones
+_DRIFT = 2  # an error so many times the noise shows that theta is still on its way
 _POLISH_SECONDS = 8.0  # a fit that has cost less goes on, as nobody would mind
 _POLISHED = 1e-5  # nats; conditionals on evidence of 0.001 are then within about 0.02
 
@@ -197,12 +197,11 @@ class StochasticSolver:
         """Learn until its own chains are well within tolerance, or progress stops."""
         least = np.full(2, np.inf)
         waited = 0
-        is_far = pools = False
+        is_far = False
         while waited < _PATIENCE and self._budget.left:
             is_early = learner.rounds < len(FIRST_ROUNDS)
             later = _FAR_ROUND if is_far else _ROUND
-            steps = FIRST_ROUNDS[learner.rounds] if is_early else later
-            self._learn(learner, steps, pools)
+            self._learn(learner, FIRST_ROUNDS[learner.rounds] if is_early else later)
             errors, noises = learner.distances(self._tolerance)
             distances = np.maximum(errors, noises)
             if distances.max() <= _MARGIN:
@@ -214,16 +213,13 @@ class StochasticSolver:
             waited = 0 if has_progressed else waited + 1
             least = measures if is_early else np.minimum(least, measures)
             is_far = has_progressed and errors.max() > _FAR * max(noises.max(), _MARGIN)
-            # A round whose only fault is noise still counts in the next.
-            pools = steps == _ROUND and has_progressed and errors.max() < noises.max()
             if learner.rounds >= len(FIRST_ROUNDS) and not is_far:
                 # Less noise is of no use while the error is so much larger.
                 noise = noises.max() * (_NEAR / max(errors.max(), _NEAR))
                 if self._is_hopeless(learner, noise):
                     self._budget.seconds = 0
-                learner.pace = _pace_for(errors.max(), noises.max())
-                sweeps = _sweeps_for(learner, noise, 2 if waited else 1)
-                learner.sweeps = max(learner.sweeps, sweeps - pools * learner.effort)
+                learner.is_settled = errors.max() <= _DRIFT * noises.max()
+                learner.sweeps = _sweeps_for(learner, noise, 2 if waited else 1)
         return False
 
     def _is_hopeless(self, learner: Learner, noise: float) -> bool:
@@ -247,13 +243,13 @@ class StochasticSolver:
             is_done &= not self._tolerance.aim or learner.remaining_gain <= _POLISHED
             if is_done or learner.spent + seconds > _POLISH_SECONDS:
                 return
-            learner.pace = _pace_for(errors.max(), noise.max())
+            learner.is_settled = errors.max() <= _DRIFT * noise.max()
             learner.sweeps = sweeps
             self._learn(learner, _ROUND)
 
-    def _learn(self, learner: Learner, steps: int, pools: bool = False) -> None:
+    def _learn(self, learner: Learner, steps: int) -> None:
         spent = learner.spent
-        learner.learn(steps, is_late=steps == _ROUND, pools=pools)
+        learner.learn(steps, is_late=steps == _ROUND)
         self._budget.seconds -= learner.spent - spent
         largest = float(learner.goal.errors(learner.theta, learner.marginals).max())
         self._budget.record(largest, largest)
@@ -273,7 +269,7 @@ class StochasticSolver:
                 break
             if learner.distances(self._tolerance)[0].max() > 1:
                 break  # even its own chains are stuck short of the tables
-            learner.sweeps = 2 * learner.effort
+            learner.sweeps *= 2
             self._approach(learner)
         return fit
 
@@ -292,12 +288,7 @@ class StochasticSolver:
         learner.chains.suspect(np.hstack(list(draws[::thin])))
 
 
-def _pace_for(error: float, noise: float) -> float:
-    """Full while theta drifts. One that swings has a mean with other marginals."""
-    return 1.0 if error > 2 * noise else _SLOW_PACE
-
-
 def _sweeps_for(learner: Learner, noise: float, least_growth: float) -> int:
-    """Those in each step that should bring a round's noise within the margin."""
+    """Those in each step that should bring the last round's noise within the margin."""
     growth = np.clip(_OVERSHOOT * (noise / _MARGIN) ** 2, least_growth, _MOST_GROWTH)
-    return math.ceil(learner.effort * growth)
+    return math.ceil(learner.sweeps * growth)

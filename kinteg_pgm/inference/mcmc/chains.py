@@ -121,7 +121,7 @@ class Chains:
         Gives the frequency of each cell in two halves of the chains, as [half, cell].
         It runs in place and on threads, since copies would cost more than a sweep.
         """
-        if not self._scratches:
+        if not self._scratches or self._scratches[0].tables.size < moves.room * LANES:
             self.groups = [group.copy() for group in self.groups]
             self._scratches = [
                 scratch_for(moves.model, moves.room) for _ in range(_CORES)

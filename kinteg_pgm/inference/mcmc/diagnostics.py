@@ -18,7 +18,7 @@ Array = np.ndarray
 
 R_HAT_LIMIT = 1.01  # the usual bound for split R-hat
 
-_RARE_VARIANCE = 0.002  # a smaller variance is too small for its ratios to matter
+RARE_VARIANCE = 0.002  # a smaller variance is too small for its ratios to matter
 _ROUND_OFF = 1e-12  # a smaller one is zero
 _LEAST_BATCHES = 32  # few chains are cut up, so that there are enough means to compare
 _MOST_COUNTS = 4 * 10**8  # which take 1.6 GB
@@ -96,7 +96,7 @@ class Summary:
             shrinkage = np.divide(half_length - 1, half_length)
             self.r_hat = np.sqrt(shrinkage + between / within)
             excess = between - within / half_length
-            self._damped_r_hat = np.sqrt(1 + excess / (within + _RARE_VARIANCE))
+            self._damped_r_hat = np.sqrt(1 + excess / (within + RARE_VARIANCE))
 
             _, between_batches = _moments(counts, batches)
             self.standard_error = np.sqrt(between_batches / (batches * chains))
@@ -110,7 +110,7 @@ class Summary:
     @property
     def correlation_time(self) -> float:
         """The draws that it takes to get one independent draw of the slowest cell."""
-        times = self.draws * self.standard_error**2 / (self.variance + _RARE_VARIANCE)
+        times = self.draws * self.standard_error**2 / (self.variance + RARE_VARIANCE)
         return float(times.max())
 
     @property

@@ -44,16 +44,20 @@ def order_of(
 
 
 def choose_blocks(
-    potential: Potential, clique_cells: int
+    potential: Potential, clique_cells: int, among: set[int] | None = None
 ) -> tuple[list[Order], np.ndarray]:
     """Blocks whose cliques have about `clique_cells` at most.
 
     Also flags the variables that are then drawn exactly, because their whole connected
-    component is one block.
+    component is one block. With `among`, that is given all other variables.
     """
     ties = _ties(potential)
     blocks = []
     exact = np.array([not neighbours for neighbours in ties.values()])
+    if among is not None:
+        ties = {
+            v: {u: ties[v][u] for u in ties[v] if u in among} for v in sorted(among)
+        }
     for component in _components(ties):
         most_cells = min(clique_cells * len(component), MOST_BLOCK_CELLS)
         order = order_of(potential.layout, component, most_cells)

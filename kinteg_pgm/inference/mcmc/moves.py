@@ -86,6 +86,13 @@ class Moves:
         vars(changed).update(changes)
         return changed
 
+    def with_blocks(self, orders: Sequence[Order]) -> Moves:
+        """A copy of moves that have no blocks, with these."""
+        layout = copy.copy(self.layout)
+        blocks, room = compile_blocks(layout, orders)
+        model = self.model._replace(sites=layout.sites, terms=layout.terms)
+        return self.replace(layout=layout, model=model, blocks=blocks, room=room)
+
     @property
     def rungs(self) -> int:
         return self.heat.betas.shape[1]

@@ -24,6 +24,7 @@ from .jumps import compile_jumps
 from .mixtures import Mixture, with_traps
 from .moves import Moves, Scheme
 from .settings import CHAINS, Settings
+from .slow import SLOW, with_slow_blocks
 from .starts import find_starts
 from .switches import RARE_JUMPS, Switches
 from .tempering import heat, respaced
@@ -211,6 +212,7 @@ class Run:
             while not self._settles():
                 if not self._escalate():
                     raise self._failure("agree")
+            self._hasten()
         self._is_warm = True
         self._burn_in = self._sweeps
 
@@ -256,6 +258,14 @@ class Run:
                 return False
 
     # Choosing moves
+
+    def _hasten(self) -> None:
+        """Chains that mix by jumps have had no blocks, and a few may pay."""
+        moves = self._moves
+        if moves.jumps and not moves.blocks and self._correlation_time > SLOW:
+            self._moves = with_slow_blocks(self._potential, moves, self._chains)
+        if self._moves is not moves:
+            self._watch(_DRAWS_PER_ROUND, 1)
 
     def _escalate(self) -> bool:
         """Turn to the next stronger moves. False if there are none."""
