@@ -205,6 +205,20 @@ def test_another_table_shows_a_sum_to_be_chance():
     assert len(kp.KnowledgeBase([sexes, ages]).state_names["zone"]) == 5
 
 
+def test_a_sure_sum_that_another_table_refutes_is_an_error():
+    rng = np.random.default_rng(0)
+    sexes = pd.DataFrame(rng.integers(1000, 4000, (40, 2)))
+    ages = pd.DataFrame(rng.integers(1000, 4000, (40, 3)))
+    sexes = sexes.rename_axis(index="zone", columns="sex")
+    ages = ages.rename_axis(index="zone", columns="age")
+    sexes.loc[7] = sexes.loc[5] + sexes.loc[6]
+    with pytest.raises(InputError, match=r"zone=7 seems to be the sum .* kp.Table"):
+        kp.KnowledgeBase([sexes, ages])
+    assert len(kp.KnowledgeBase([Table(sexes), ages]).state_names["zone"]) == 40
+    ages.loc[7] = ages.loc[5] + ages.loc[6]
+    assert len(kp.KnowledgeBase([sexes, ages]).state_names["zone"]) == 39
+
+
 def test_a_real_state_that_is_a_sum_is_not_dropped_unasked(data):
     records = pd.read_csv(data / "records" / "mushroom.csv")
     with pytest.raises(InputError, match="'n' seems to be the sum"):

@@ -5,7 +5,8 @@ propose states that may be sums, and `chance` judges each. `axis` settles a vari
 that and by `words`, and `doubts` explains what is left to the user.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -108,7 +109,13 @@ def _settle(
 
 
 def _is_refuted(
-    table: LabelledArray, axis: int, doubt: Doubt, other: LabelledArray
+    table: LabelledArray, others: list[LabelledArray], axis: int, doubt: Doubt
+) -> bool:
+    return any(_refutes(other, table, axis, doubt) for other in others)
+
+
+def _refutes(
+    other: LabelledArray, table: LabelledArray, axis: int, doubt: Doubt
 ) -> bool:
     """Whether another table has the same states, and shows the sum to be chance."""
     variable = table.variables[axis]
@@ -129,17 +136,31 @@ def _is_refuted(
 def _unrefuted(table: LabelledArray, others: Iterable[LabelledArray]) -> Totals:
     """The table's totals, once each doubted state that others vouch for is kept."""
     found = find_totals(table, is_quick=True)
-    others = list(others) if found.doubts and not found.sums else []
+    axes = [*found.sums, *found.doubts]
+    if all(has_hints(table.states[axis]) for axis in axes):
+        return found
+    is_refuted = partial(_is_refuted, table, list(others))
+    if found.sums:
+        return _with_disputes(found, is_refuted)
     keep: dict[int, set[int]] = {}
     while refuted := [
         (axis, doubt.states[0])
         for axis, doubt in found.doubts.items()
-        if doubt.states[0] not in keep.get(axis, ())
-        and any(_is_refuted(table, axis, doubt, other) for other in others)
+        if doubt.states[0] not in keep.get(axis, ()) and is_refuted(axis, doubt)
     ]:
         for axis, state in refuted:
             keep.setdefault(axis, set()).add(state)
         found = find_totals(table, keep, is_quick=True)
+    return found
+
+
+def _with_disputes(found: Totals, is_refuted: Callable[[int, Doubt], bool]) -> Totals:
+    """A sure sum that another table refutes is a doubt: either may be the accident."""
+    for axis, sums in found.sums.items():
+        for each in sums:
+            doubt = Doubt(Cause.UNSURE, [each.whole], each.parts.tolist())
+            if is_refuted(axis, doubt):
+                return Totals({}, {axis: doubt})
     return found
 
 
