@@ -17,6 +17,7 @@ from scipy.optimize import nnls
 from threadpoolctl import threadpool_limits
 
 from kinteg_pgm.core import prices
+from kinteg_pgm.core.lanes import LANES
 from kinteg_pgm.core.layout import Layout
 from kinteg_pgm.core.potential import Potential
 from kinteg_pgm.fitting.budget import Budget
@@ -40,7 +41,6 @@ from kinteg_pgm.inference.exact.product import Product, ProductPass
 from kinteg_pgm.inference.exact.program import product_seconds
 from kinteg_pgm.inference.mcmc.chains import Chains
 from kinteg_pgm.inference.mcmc.grouping import choose_blocks
-from kinteg_pgm.inference.mcmc.lanes import LANES
 from kinteg_pgm.inference.mcmc.mixtures import Mixture
 from kinteg_pgm.inference.mcmc.moves import Moves, Scheme
 from tests.benchmarks.harness import SEED, TEXT, all_sets, lattice, row

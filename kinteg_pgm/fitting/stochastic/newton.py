@@ -10,9 +10,7 @@ from functools import partial
 import numpy as np
 
 from ...core import prices
-from ...core.layout import Layout
-from ...core.runtime import bare_kernel, on_threads
-from ...inference.mcmc.lanes import (
+from ...core.lanes import (
     LANES,
     aligned,
     floats,
@@ -21,6 +19,8 @@ from ...inference.mcmc.lanes import (
     ones_in_bytes,
     sum_of_lanes,
 )
+from ...core.layout import Layout
+from ...core.runtime import bare_kernel, on_threads
 from ..linear import dense_inverse
 from ..losses import Loss
 

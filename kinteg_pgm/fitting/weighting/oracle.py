@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.lanes import SHORT, aligned, load_short, store
 from ...core.runtime import bare_kernel, routine, subroutine
-from ...inference.mcmc.lanes import SHORT, aligned, load_short, store
 from .kinds import Kinds, Patterns, Sample
 
 Array = np.ndarray

@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from ...core.lanes import LANES
 from ...core.layout import Layout, Scope
 from ...core.potential import Evidence, Potential
 from ..mcmc import Aim, Mixture, Record, Settings, Shares, Umbrella
-from ..mcmc.lanes import LANES
 from ..mcmc.run import STANDARD_ERROR
 
 Array = np.ndarray

@@ -11,7 +11,7 @@ Loops are written out, since Numba's array expressions allocate and compile slow
 import numpy as np
 
 from ...core.runtime import bare_kernel, subroutine
-from ..series import (
+from ...core.series import (
     LN2,
     exp_series,
     horner,

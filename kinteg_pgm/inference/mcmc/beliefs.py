@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...core.lanes import LANES, aligned, aligned_copy
 from ...core.layout import Layout
 from ...core.runtime import on_threads
-from .lanes import LANES, aligned, aligned_copy
 from .messages import LEAST_LOG, Links, pass_messages
 from .mixtures import Mixture
 from .sites import ZERO
@@ -21,6 +21,7 @@ Array = np.ndarray
 _LEAST_SHARE = 1e-9  # a mixture has no zero
 _RATE = 0.8  # of a message's change; at 1, a frustrated loop can swing for ever
 _STEPS_AT_ONCE = 4  # between two looks at whether the starts have settled
+_WEIGHED_AT_ONCE = 8  # modes, each of which takes a few copies of the tables
 _MOST_STEPS = 160  # a start that has not settled by then still makes a fair proposal
 # The mean change of a variable's belief in those steps. A start between two modes moves
 # slowly, and would pass for a third.
@@ -82,7 +83,9 @@ class Propagation:
         """The distinct modes that some beliefs lead to, heaviest first."""
         starts = [shares[:, k : k + LANES] for k in range(0, shares.shape[1], LANES)]
         reach = partial(self._reach, self._floored(values))
-        return self.weighed(values, np.hstack(on_threads(reach, starts, self._n_jobs)))
+        return self._distinct(
+            values, np.hstack(on_threads(reach, starts, self._n_jobs))
+        )
 
     def follow(self, values: Array, messages: Array, steps: int) -> Modes:
         """Go on from some messages. Modes that have met become one."""
@@ -90,21 +93,7 @@ class Propagation:
         lanes = _in_lanes(messages)
         sums = _in_lanes(self._sums(floored, messages))
         self._pass(floored, lanes, sums, sums, steps, _RATE)
-        return self.weighed(values, lanes[:, : messages.shape[1]])
-
-    def weighed(self, values: Array, messages: Array) -> Modes:
-        """The distinct modes among some messages, heaviest first."""
-        singles = self.singles
-        sums = self._sums(self._floored(values), messages)
-        tops = singles.per_table(sums, np.maximum)
-        totals = singles.per_table(np.exp(self._beliefs(sums)))
-        _, tables = self.table_beliefs(values, messages)
-        of_tables = np.log(self.layout.per_table(tables)[len(singles) :]).sum(axis=0)
-        # Whatever was taken off a variable's beliefs is missing from its tables too.
-        of_variables = (1 - self._degrees) @ np.log(totals) + tops.sum(axis=0)
-        modes = Modes(messages, self._shares(sums), of_tables + of_variables)
-        modes = modes.only(np.argsort(-modes.log_weights, kind="stable"))
-        return modes.only(self._unlike(modes.shares))
+        return self._distinct(values, lanes[:, : messages.shape[1]])
 
     def table_beliefs(self, values: Array, messages: Array) -> tuple[Array, Array]:
         """Each link's belief without its own message, and the tables' weights."""
@@ -116,6 +105,26 @@ class Propagation:
     def per_cell(self, by_link: Array) -> Array:
         """For each cell, the sum over its table's links."""
         return self._to_cells @ by_link
+
+    def _distinct(self, values: Array, messages: Array) -> Modes:
+        """The distinct modes among some messages, heaviest first."""
+        firsts = range(0, messages.shape[1], _WEIGHED_AT_ONCE)
+        parts = (messages[:, k : k + _WEIGHED_AT_ONCE] for k in firsts)
+        weighed = [self._weighed(values, part) for part in parts]
+        modes = Modes(*map(np.hstack, zip(*weighed)))
+        modes = modes.only(np.argsort(-modes.log_weights, kind="stable"))
+        return modes.only(self._unlike(modes.shares))
+
+    def _weighed(self, values: Array, messages: Array) -> Modes:
+        singles = self.singles
+        sums = self._sums(self._floored(values), messages)
+        tops = singles.per_table(sums, np.maximum)
+        totals = singles.per_table(np.exp(self._beliefs(sums)))
+        _, tables = self.table_beliefs(values, messages)
+        of_tables = np.log(self.layout.per_table(tables)[len(singles) :]).sum(axis=0)
+        # Whatever was taken off a variable's beliefs is missing from its tables too.
+        of_variables = (1 - self._degrees) @ np.log(totals) + tops.sum(axis=0)
+        return Modes(messages, self._shares(sums), of_tables + of_variables)
 
     def _reach(self, floored: Array, shares: Array) -> Array:
         """The messages that up to 64 starts settle on, without repeats."""

@@ -10,9 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.runtime import routine
-from .energies import accumulate, local_energies
-from .lanes import (
+from ...core.lanes import (
     LANES,
     fetch,
     floats,
@@ -24,6 +22,8 @@ from .lanes import (
     store,
     where,
 )
+from ...core.runtime import routine
+from .energies import accumulate, local_energies
 from .numerics import log, uniform
 from .sites import CARD, VARIABLE, Scratch, Sites
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.lanes import LANES, aligned_copy
 from ...core.layout import Layout
 from ...core.runtime import on_threads, on_workers
 from .counting import count
-from .lanes import LANES, aligned_copy
 from .moves import Moves
 from .numerics import seed_generators
 from .sites import Scratch, scratch_for

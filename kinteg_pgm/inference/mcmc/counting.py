@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core import prices
-from ...core.layout import Layout
-from ...core.runtime import bare_kernel, routine, subroutine
-from .lanes import (
+from ...core.lanes import (
     LANES,
     aligned,
     floats,
@@ -22,6 +20,8 @@ from .lanes import (
     sum_of_lanes,
     where,
 )
+from ...core.layout import Layout
+from ...core.runtime import bare_kernel, routine, subroutine
 
 Array = np.ndarray
 

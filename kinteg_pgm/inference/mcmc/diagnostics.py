@@ -9,10 +9,10 @@ import numpy as np
 
 from ...core.derived import Derived
 from ...core.errors import check_cells
+from ...core.lanes import LANES
 from ...core.layout import Layout, Scope
 from ...core.runtime import on_threads
 from .counting import count
-from .lanes import LANES
 
 Array = np.ndarray
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.runtime import routine, subroutine
-from .lanes import (
+from ...core.lanes import (
     LANES,
     SHORT,
     doubles,
@@ -22,6 +21,7 @@ from .lanes import (
     store,
     where,
 )
+from ...core.runtime import routine, subroutine
 from .numerics import exp
 from .sites import (
     AT_ONCE,

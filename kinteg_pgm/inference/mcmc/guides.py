@@ -4,14 +4,15 @@ A variable is drawn given those before it, with the later ones summed out under 
 mode's messages. A prefix of a table is one of its variables and those drawn earlier.
 """
 
-from itertools import combinations
+from collections.abc import Iterable
+from itertools import combinations, pairwise
 
 import numpy as np
 from scipy import sparse
 
-from ...core.layout import Layout
+from ...core.lanes import SHORT
+from ...core.layout import Layout, Scope
 from .beliefs import Modes, Propagation, summation
-from .lanes import SHORT
 from .sites import VARIABLE, SiteLayout
 from .switches import Switches
 
@@ -22,6 +23,7 @@ _LEAST_CHANCE = 1 / 16  # so that no mode holds a chain for long
 _LEAST_SHARE = 1e-4  # so that no one variable decides which mode a state is in
 _LEAST_WEIGHT = 1e-300  # of a cell, so that it has a logarithm
 _SEPARATION = 10.0  # nats: signs take one mode for another e^-10 of the time at most
+_MOST_PAIRED = 4  # variables of a table; each pair of them takes a copy of it
 _PEELED = 0.05  # of the variables that are left, before their ties are summed again
 
 
@@ -30,49 +32,16 @@ class Guides:
 
     def __init__(self, propagation: Propagation, values: Array, modes: Modes) -> None:
         self._propagation = propagation
-        layout = propagation.layout
-        links = propagation.links
-        n = len(layout.cards)
         order = _order(_ties(propagation, values, modes))
-        rank = order.argsort()
-
-        # Each link has the prefix that ends in its variable.
-        ranks = rank.tolist()
-        tables = layout.table_of_member[n:]
-        variables = layout.arrays[2][n:]
-        scopes = [
-            tuple([u for u in layout.scopes[j] if ranks[u] <= ranks[v]])
-            for j, v in zip(tables.tolist(), variables.tolist())
-        ]
-        prefixes = Layout(layout.cards, scopes)
-        each = np.arange(len(links))
-        cells, parts = layout.project(tables, prefixes, each)
-        self._to_prefixes = summation(parts, cells, (prefixes.size, layout.size))
-        by_table = np.lexsort((rank[variables], tables))
-        is_next = np.diff(tables[by_table]) == 0
-        shorter = by_table[:-1][is_next]
-        longer = by_table[1:][is_next]
-        self._is_whole = prefixes.per_cell(~np.isin(each, shorter))
-        self._whole_cells = np.zeros(prefixes.size, int)
-        self._whole_cells[parts] = cells
-        self._longer, self._shorter = prefixes.project(longer, prefixes, shorter)
-        self._own_states = prefixes.project(each, links, each)[1]
-
-        further = [
-            scope for scope in dict.fromkeys(scopes) if scope not in layout.place
-        ]
-        guide = layout.extended(further)
-        shape = (guide.size, prefixes.size)
-        rows = guide.cells_of(prefixes)
-        self._to_guide = summation(rows, np.arange(prefixes.size), shape)
-        self._sites = SiteLayout(guide, order)
+        self._prefixes = _Prefixes(propagation, order.argsort())
+        self._sites = SiteLayout(self._prefixes.guide, order)
         self._twists: Array
         self._switches: Switches
         self.aim(values, modes)
 
     def aim(self, values: Array, modes: Modes) -> None:
         """Take the modes as they are under these values."""
-        self._twists = self._sites.copies(self._twists_of(values, modes).T)
+        self._twists = self._sites.copies(self._prefixes.twists(values, modes).T)
         weights = np.exp(modes.log_weights - modes.log_weights.max())
         shares = modes.shares + _LEAST_SHARE
         logs = np.pad(np.log(shares.T), [(0, 0), (0, SHORT)])
@@ -92,7 +61,47 @@ class Guides:
         conditionals = self._twists + self._sites.filled(padded).values
         return self._switches._replace(conditionals=conditionals)
 
-    def _twists_of(self, values: Array, modes: Modes) -> Array:
+
+class _Prefixes:
+    """For each link, the prefix that ends in its variable.
+
+    `guide` has the model's tables, and then the prefixes that are none of those.
+    """
+
+    def __init__(self, propagation: Propagation, rank: Array) -> None:
+        self._propagation = propagation
+        layout = propagation.layout
+        n = len(layout.cards)
+        tables = layout.table_of_member[n:]
+        ends = rank[layout.arrays[2][n:]]
+        ranks = rank.tolist()
+        scopes = [
+            tuple([v for v in layout.scopes[j] if ranks[v] <= end])
+            for j, end in zip(tables.tolist(), ends.tolist())
+        ]
+        prefixes = Layout(layout.cards, scopes)
+        each = np.arange(len(prefixes))
+        self._own_states = prefixes.project(each, propagation.links, each)[1]
+
+        by_table = np.lexsort((ends, tables))
+        is_next = np.diff(tables[by_table]) == 0
+        shorter = by_table[:-1][is_next]
+        longer = by_table[1:][is_next]
+        self._longer, self._shorter = prefixes.project(longer, prefixes, shorter)
+
+        cells, parts = layout.project(tables, prefixes, each)
+        self._to_prefixes = summation(parts, cells, (prefixes.size, layout.size))
+        is_whole = ~np.isin(each, shorter).repeat(layout.sizes[tables])
+        self._whole = parts[is_whole]
+        self._whole_cells = cells[is_whole]
+
+        distinct = dict.fromkeys(scopes)
+        self.guide = layout.extended(s for s in distinct if s not in layout.place)
+        places = self.guide.cells_of(prefixes)
+        shape = (self.guide.size, prefixes.size)
+        self._to_guide = summation(places, np.arange(prefixes.size), shape)
+
+    def twists(self, values: Array, modes: Modes) -> Array:
         """What turns the tables into conditionals. In any state they add up to 0.
 
         A prefix gets its table's belief in it, over that in the prefix before and its
@@ -102,8 +111,7 @@ class Guides:
         cavities, tables = propagation.table_beliefs(values, modes.messages)
         beliefs = np.log(self._to_prefixes @ tables + _LEAST_WEIGHT)
         # A whole table's own values come with the model.
-        whole = self._whole_cells[self._is_whole]
-        beliefs[self._is_whole] = propagation.per_cell(cavities)[whole]
+        beliefs[self._whole] = propagation.per_cell(cavities)[self._whole_cells]
         twists = beliefs - cavities[self._own_states]
         twists[self._longer] -= beliefs[self._shorter]
         return self._to_guide @ twists
@@ -113,10 +121,8 @@ def _ties(propagation: Propagation, values: Array, modes: Modes) -> sparse.csr_a
     """[variable, variable]: how much each tells of the other, within the modes."""
     layout = propagation.layout
     n = len(layout.cards)
-    tables = [
-        j for j, scope in enumerate(layout.scopes) for _ in combinations(scope, 2)
-    ]
-    scopes = [pair for scope in layout.scopes for pair in combinations(scope, 2)]
+    tables = [j for j, scope in enumerate(layout.scopes) for _ in _pairs(scope)]
+    scopes = [pair for scope in layout.scopes for pair in _pairs(scope)]
     pairs = Layout(layout.cards, scopes)
     cells, parts = layout.project(tables, pairs, range(len(pairs)))
     _, beliefs = propagation.table_beliefs(values, modes.messages)
@@ -126,6 +132,10 @@ def _ties(propagation: Propagation, values: Array, modes: Modes) -> sparse.csr_a
     information = alone[ends].sum(axis=0) - _entropies(pairs, joints)
     ties = sparse.csr_array((np.maximum(information, 0), tuple(ends)), (n, n))
     return ties + ties.T
+
+
+def _pairs(scope: Scope) -> Iterable[Scope]:
+    return combinations(scope, 2) if len(scope) <= _MOST_PAIRED else pairwise(scope)
 
 
 def _entropies(layout: Layout, weights: Array) -> Array:

@@ -4,10 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.layout import Layout
-from ...core.runtime import routine, subroutine
-from .energies import total_energy
-from .lanes import (
+from ...core.lanes import (
     LANES,
     aligned_copy,
     fetch,
@@ -21,6 +18,9 @@ from .lanes import (
     sum_of_lanes,
     where,
 )
+from ...core.layout import Layout
+from ...core.runtime import routine, subroutine
+from .energies import total_energy
 from .mixtures import Mixture
 from .numerics import exp, log, uniform
 from .sites import UNARY, ZERO, Scratch, Sites

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.lanes import LANES, floats, load, maximum, store
 from ...core.runtime import bare_kernel, routine
-from .lanes import LANES, floats, load, maximum, store
 from .numerics import exp, log
 
 Array = np.ndarray

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...core.lanes import LANES, largest_lane, load, store, sum_of_lanes
 from ...core.layout import Layout
 from ...core.potential import Evidence, Potential
 from ...core.runtime import bare_kernel
-from .lanes import LANES, largest_lane, load, store, sum_of_lanes
 from .numerics import exp
 
 Array = np.ndarray

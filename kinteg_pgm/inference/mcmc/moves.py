@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ...core import prices
+from ...core.lanes import LANES, SHORT, integers, load, store
 from ...core.potential import Potential
 from ...core.runtime import bare_kernel, subroutine
 from ..exact.order import Order
 from .block_steps import compile_blocks
 from .blocks import Blocks, update_block
 from .jumps import Jumps, compile_jumps, jump
-from .lanes import LANES, SHORT, integers, load, store
 from .mixtures import Mixture
 from .numerics import uniform
 from .single import Proposals, compile_proposals, gibbs_sweep, metropolis_sweep

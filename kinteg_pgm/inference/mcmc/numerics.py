@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ...core.lanes import LANES, floats, load, maximum, store, where
 from ...core.runtime import subroutine
-from ..series import (
+from ...core.series import (
     LN2,
     exp_series,
     horner,
@@ -14,7 +15,6 @@ from ..series import (
     same_bits,
     split_log,
 )
-from .lanes import LANES, floats, load, maximum, store, where
 
 # Each series has the terms that it takes to reach float32's last digits.
 _FRACTION_BITS = 23

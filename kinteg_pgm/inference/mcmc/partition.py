@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from ...core.errors import ConvergenceError, option
+from ...core.lanes import LANES, load, store
 from ...core.potential import Potential
 from ...core.runtime import bare_kernel, on_workers, progress
 from .chains import Chains, Group
 from .energies import total_energy
-from .lanes import LANES, load, store
 from .mixtures import Mixture
 from .moves import Moves, Scheme
 from .run import Run

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.lanes import LANES, floats, gather, integers, load, maximum, store, where
 from ...core.runtime import routine, subroutine
 from .energies import accumulate, binary_gain, energy_of, local_energies
-from .lanes import LANES, floats, gather, integers, load, maximum, store, where
 from .numerics import exp, uniform
 from .sites import CARD, LARGE_TERMS, TERMS_END, Scratch, Sites
 

@@ -22,10 +22,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.errors import TooLargeError
+from ...core.lanes import LANES, SHORT, aligned
 from ...core.layout import Layout
 from ...core.potential import Evidence
 from ...core.runtime import kernel
-from .lanes import LANES, SHORT, aligned
 
 Array = np.ndarray
 

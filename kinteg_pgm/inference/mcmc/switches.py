@@ -10,9 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.runtime import routine
-from .energies import accumulate, local_energies
-from .lanes import (
+from ...core.lanes import (
     LANES,
     doubles,
     fetch,
@@ -26,6 +24,8 @@ from .lanes import (
     sum_of_lanes,
     where,
 )
+from ...core.runtime import routine
+from .energies import accumulate, local_energies
 from .numerics import exp, log, uniform
 from .single import drawn_from
 from .sites import CARD, UNARY, VARIABLE, ZERO, Scratch, Sites

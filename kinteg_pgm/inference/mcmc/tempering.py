@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.lanes import LANES, load, narrowed, store, sum_of_lanes, where
 from ...core.runtime import routine
 from .energies import total_energy
-from .lanes import LANES, load, narrowed, store, sum_of_lanes, where
 from .numerics import exp, uniform
 from .sites import ZERO, Sites
 

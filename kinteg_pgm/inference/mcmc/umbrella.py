@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.lanes import LANES, SHORT, aligned, doubles, floats, load, maximum, store
 from ...core.layout import Layout
 from ...core.potential import Evidence, Potential
 from ...core.runtime import bare_kernel, blas_threads, on_workers, progress, routine
 from .energies import local_energies, total_energy
 from .jumps import Jumps, boost_of, compile_jumps, jump
-from .lanes import LANES, SHORT, aligned, doubles, floats, load, maximum, store
 from .mixtures import Mixture, refitted
 from .moves import Moves, Scheme
 from .numerics import exp, seed_generators, uniform

@@ -55,8 +55,14 @@ def test_propagation_is_exact_on_a_tree(seed):
         np.moveaxis(weights, v, 0).reshape(cards[v], -1).sum(1) for v in range(7)
     ]
     truth = np.concatenate(margins) / weights.sum()
-    assert modes.shares.T == pytest.approx(truth[None], abs=1e-4)
+    assert pytest.approx(truth[None], abs=1e-4) == modes.shares.T
     assert modes.log_weights[0] == pytest.approx(np.log(weights.sum()), abs=1e-4)
+
+
+def test_independent_variables_have_one_mode():
+    potential = Potential.from_tables([2, 2], [((0,), np.log([0.3, 0.7]))])
+    modes = Propagation(potential.layout).search(potential.values, beliefs([0.1], 2))
+    assert modes.shares.ravel() == pytest.approx([0.3, 0.7, 0.5, 0.5])
 
 
 def test_starts_between_two_modes_make_no_third():

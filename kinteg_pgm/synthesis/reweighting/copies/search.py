@@ -9,8 +9,8 @@ import math
 
 import numpy as np
 
+from ....core.lanes import LANES
 from ....core.runtime import kernel, routine
-from ....inference.mcmc.lanes import LANES
 from .rows import SHARED_HARD
 from .seed import Seed
 from .state import Bench, Zones, add_record, keep, pool_of, recall

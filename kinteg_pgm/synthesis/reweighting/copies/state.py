@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....core.lanes import aligned
 from ....core.runtime import bare_kernel, routine, subroutine
 from ....fitting.weighting.oracle import (
     Work,
@@ -12,7 +13,6 @@ from ....fitting.weighting.oracle import (
     find_ratios,
     work_for,
 )
-from ....inference.mcmc.lanes import aligned
 from .seed import Seed
 
 Array = np.ndarray

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ....core.lanes import LANES, floats, load, store
 from ....core.runtime import kernel, routine, subroutine
-from ....inference.mcmc.lanes import LANES, floats, load, store
 from .state import CANDIDATES
 
 Array = np.ndarray

@@ -4,9 +4,9 @@ import numba
 import numpy as np
 import pytest
 
+from kinteg_pgm.core.lanes import LANES, load, store
 from kinteg_pgm.inference.exact import kernels
 from kinteg_pgm.inference.mcmc import numerics
-from kinteg_pgm.inference.mcmc.lanes import LANES, load, store
 
 
 def on_doubles(function, values):

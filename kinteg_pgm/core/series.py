@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ..core.runtime import subroutine
+from .runtime import subroutine
 
 LN2 = math.log(2)
 

@@ -1,4 +1,4 @@
-"""What kernels can do with a vector that has one lane for each of 64 chains.
+"""What kernels can do with a vector of 64 lanes, such as one for each of 64 chains.
 
 They use it like a scalar, with operators and the functions below. A scalar beside a
 vector is converted to its type and repeated. A primitive's arguments are those of the
@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from ...core.runtime import subroutine
+from .runtime import subroutine
 from .simd import (
     INDEX,
     LANES,

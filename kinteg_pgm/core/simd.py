@@ -1,4 +1,4 @@
-"""A Numba type that holds one number for each of 64 chains, as an LLVM vector.
+"""A Numba type that holds one number in each of 64 lanes, as an LLVM vector.
 
 LLVM maps it to whatever SIMD registers the machine has. This module teaches Numba the
 type and its operators. `lanes` has the functions that kernels call on it.
