@@ -135,13 +135,14 @@ def _looked_up(call: Call, reach: int) -> Any:
 
     # Otherwise a permutation reaches half of the table, so each half needs its own.
     lower, upper = split(builder, table, _HALF)
-    quickest = permute if reach > _QUARTER else permute_quarter
+    in_lower = permute if reach > _QUARTER else permute_quarter
+    in_upper = permute if reach > _HALF + _QUARTER else permute_quarter
     found = []
     for part in split(builder, indices, _HALF):
-        entries = quickest(builder, lower, part)
+        entries = in_lower(builder, lower, part)
         if reach > _HALF:
             is_upper = builder.icmp_signed(">=", part, index_vector([_HALF] * _HALF))
-            entries = builder.select(is_upper, permute(builder, upper, part), entries)
+            entries = builder.select(is_upper, in_upper(builder, upper, part), entries)
         found.append(entries)
     return join(builder, found)
 
@@ -157,6 +158,11 @@ def _lookup_in_half(call: Call) -> Any:
 
 
 @primitive(lambda table, indices: Lanes(table.dtype))
+def _lookup_in_three_quarters(call: Call) -> Any:
+    return _looked_up(call, _HALF + _QUARTER)
+
+
+@primitive(lambda table, indices: Lanes(table.dtype))
 def _lookup_in_whole(call: Call) -> Any:
     return _looked_up(call, SHORT)
 
@@ -168,6 +174,8 @@ def lookup(table: Any, size: int, indices: Any) -> Any:
         return _lookup_in_quarter(table, indices)
     if size <= _HALF:
         return _lookup_in_half(table, indices)
+    if size <= _HALF + _QUARTER:
+        return _lookup_in_three_quarters(table, indices)
     return _lookup_in_whole(table, indices)
 
 

@@ -26,7 +26,7 @@ _FIRST_WIDTH = 0.8  # of the intervals; any wider ones leave no room for an erro
 _LEAST_WIDTH = 0.25  # learning on is cheaper than narrowing them further
 _HOPELESS = 0.65  # an error that such intervals would hardly pass
 
-_GROWTH = 1.25  # of the draws from one look to the next, at least
+_GROWTH = 1.25  # of the draws from one look to the next, unless less will do
 _MOST_GROWTH = 3.5  # early widths are too wide, and a poor fit is found out early
 _MEAN_ERROR = 0.8  # the mean size of a normal error, in standard deviations
 
@@ -95,7 +95,11 @@ class Check:
         width = widths.max(where=is_open, initial=0)
         if self._passed or distance > _HOPELESS or width < _LEAST_WIDTH:
             return 0
-        return float(np.clip((width / _FIRST_WIDTH) ** 2, _GROWTH, _MOST_GROWTH))
+        if width > _FIRST_WIDTH or not is_open.any():
+            return float(np.clip((width / _FIRST_WIDTH) ** 2, _GROWTH, _MOST_GROWTH))
+        room = np.maximum(1 - errors / allowed, _LEAST_WIDTH)
+        needed = (widths / room).max(where=is_open, initial=1) ** 2
+        return float(min(needed, _GROWTH))
 
 
 def _variation(learner: Learner, errors: Array, noise: Array) -> float:

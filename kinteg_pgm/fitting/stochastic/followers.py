@@ -117,7 +117,9 @@ class Followers:
         had_jumps = self._moves.jumps is not None
 
         if self._renewals:
-            self._fitted = refitted(self._fitted, self._singles, rows, _LATER_EM_STEPS)
+            # Without jumps, components only start the search for modes.
+            some = rows if had_jumps else rows[:, -2 * CHAINS :]
+            self._fitted = refitted(self._fitted, self._singles, some, _LATER_EM_STEPS)
         self._renewals += 1
         known = self._fitted
         if self._rare:

@@ -33,6 +33,20 @@ _ROUND_OVERHEAD = 100  # sweeps' worth of scouting and measuring
 _PARTS = 3  # of a round: so few that they are long enough to be nearly independent
 
 
+class _Sums:
+    """Over a round's kept steps: theta in each part, and each half's frequencies."""
+
+    def __init__(self, multipliers: int, cells: int) -> None:
+        self.thetas = np.zeros((_PARTS, multipliers))
+        self.halves = np.zeros((2, cells))
+        self.steps = np.zeros(_PARTS)
+
+    def add(self, part: int, theta: Array, halves: Array) -> None:
+        self.thetas[part] += theta
+        self.halves += halves
+        self.steps[part] += 1
+
+
 class Learner:
     """Theta, and the rounds of steps that move it.
 
@@ -72,7 +86,8 @@ class Learner:
         self.marginals = guess
         self.reference = guess
         self.noise = np.zeros(len(self.theta))
-        self._rivals = [self.theta]
+        self._before = self.theta
+        self._sums = _Sums(len(self.theta), model.tables.size)
         self._n_jobs = n_jobs
         self.is_settled = False
         self._is_reachable = is_reachable
@@ -100,8 +115,11 @@ class Learner:
         round before, which also shows how far theta still drifts.
         """
         moving = self.goal.loss.filled
-        deviations = np.zeros((len(self._rivals), self.model.layout.size))
-        for deviation, rival in zip(deviations, self._rivals):
+        rivals = [self._before]
+        if self.rounds:
+            rivals = [*(self._sums.thetas / self._sums.steps[:, None]), self._before]
+        deviations = np.zeros((len(rivals), self.model.layout.size))
+        for deviation, rival in zip(deviations, rivals):
             change = np.zeros(len(rival))
             change[moving] = rival[moving] - self.theta[moving]
             deviation[self.model.cells] = self.goal.tables(change)
@@ -125,31 +143,14 @@ class Learner:
     def learn(self, steps: int, is_late: bool = False) -> None:
         """One round. A late one starts near the goal, so less of it is discarded."""
         self._prepare(is_late)
-        theta = self.theta
-        unsettled = steps // (4 if is_late else 2)
-        kept = steps - unsettled
-        parts = np.zeros((_PARTS, len(theta)))
-        tables = self.model.tables
-        sums = np.zeros((2, tables.size))
-        for step in range(steps):
-            values = self.model.values(self.goal.tables(theta))
-            halves = self.chains.step(values, self.sweeps)
-            change = self._step(theta, halves.mean(axis=0))
-            if not is_late:
-                change[: tables.size] += self._climb(halves.sum(axis=0) > 0)
-            theta = self.goal.moved(theta, change)
-            if step >= unsettled:
-                parts[(step - unsettled) * _PARTS // kept] += theta
-                sums += halves
-        lengths = np.bincount(np.arange(kept) * _PARTS // kept)
-        self._rivals = [*(parts / lengths[:, None]), self.theta]
-        self.theta = parts.sum(axis=0) / kept
-        self.marginals = sums.mean(axis=0) / kept
-        self.noise = self.goal.swings(sums[0] - sums[1]) / (2 * kept)
-        if self.goal.loss.statistics or self.goal.gives_way:
-            self.reference = self.marginals
+        self._before = self.theta
+        self._sums = _Sums(len(self.theta), self.model.tables.size)
+        self._walk(steps, steps // (4 if is_late else 2), climbs=not is_late)
         self.rounds += 1
-        self.spent += steps * self.step_seconds
+
+    def extend(self, steps: int) -> None:
+        """Add some steps to the last round, which must have been a late one."""
+        self._walk(steps, unsettled=0, climbs=False)
 
     def distances(self, tolerance: Tolerance) -> tuple[Array, Array]:
         """Each statistic's error and noise in the last round, over its tolerance."""
@@ -179,6 +180,28 @@ class Learner:
             )
             self.spent += seconds
             self._newton_due = self.spent + seconds
+
+    def _walk(self, steps: int, unsettled: int, climbs: bool) -> None:
+        """Take steps, and add all but the first few to the round's means."""
+        theta = self.theta
+        sums = self._sums
+        for step in range(steps):
+            values = self.model.values(self.goal.tables(theta))
+            halves = self.chains.step(values, self.sweeps)
+            change = self._step(theta, halves.mean(axis=0))
+            if climbs:
+                change[: self.model.tables.size] += self._climb(halves.sum(axis=0) > 0)
+            theta = self.goal.moved(theta, change)
+            if step >= unsettled:
+                part = (step - unsettled) * _PARTS // (steps - unsettled)
+                sums.add(part, theta, halves)
+        kept = sums.steps.sum()
+        self.theta = sums.thetas.sum(axis=0) / kept
+        self.marginals = sums.halves.mean(axis=0) / kept
+        self.noise = self.goal.swings(sums.halves[0] - sums.halves[1]) / (2 * kept)
+        if self.goal.loss.statistics or self.goal.gives_way:
+            self.reference = self.marginals
+        self.spent += steps * self.step_seconds
 
     def _climb(self, is_seen: Array) -> Array:
         """A further step for the cells that the chains should long since have shown.

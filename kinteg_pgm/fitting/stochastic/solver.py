@@ -35,6 +35,7 @@ _ROUND = 200  # later rounds grow by the sweeps in each step
 _PATIENCE = 3  # rounds without progress
 _PROGRESS = 0.9  # of the least distance so far
 _MARGIN = 0.5  # of the tolerance; the check's confidence interval takes the rest
+_NARROW = 1.25  # margins of noise, which half a round more brings within one
 _NEAR = 1.5  # tolerances; further off, a round need not be precise
 _OVERSHOOT = 1.3  # of the sweeps that seem needed, so that one more round is enough
 _MOST_GROWTH = 8  # of the sweeps: a short round says too little about a longer one
@@ -250,9 +251,17 @@ class StochasticSolver:
     def _learn(self, learner: Learner, steps: int) -> None:
         spent = learner.spent
         learner.learn(steps, is_late=steps == _ROUND)
+        if steps == _ROUND and self._is_narrow_miss(learner):
+            learner.extend(_ROUND // 2)
         self._budget.seconds -= learner.spent - spent
         largest = float(learner.goal.errors(learner.theta, learner.marginals).max())
         self._budget.record(largest, largest)
+
+    def _is_narrow_miss(self, learner: Learner) -> bool:
+        """Whether a few more steps will do. Further off, steps need more sweeps."""
+        errors, noises = learner.distances(self._tolerance)
+        is_narrow = errors.max() <= _MARGIN < noises.max() <= _NARROW * _MARGIN
+        return learner.is_settled and is_narrow
 
     def _finish(self, learner: Learner) -> Fit:
         """Check on fresh chains, and learn on until they agree."""

@@ -71,7 +71,7 @@ def switch(
         if shared > modes.chances[mode]:
             absent = where(own == mode, 1, absent)
             continue
-        log_weight = _draw(modes, mode, own == mode, states, generators, scratch)
+        log_weight = _draw(modes, mode, own, states, generators, scratch)
         log_weight = where(_nearest(modes, candidate) == mode, log_weight, ZERO)
         scale = exp(narrowed(top - maximum(top, log_weight)))
         top = maximum(top, log_weight)
@@ -93,7 +93,7 @@ def switch(
 def _draw(
     modes: Switches,
     mode: int,
-    stays: Any,
+    own: Any,
     states: Array,
     generators: Array,
     scratch: Scratch,
@@ -115,7 +115,7 @@ def _draw(
         local_energies(guide, site, candidate, ZERO, scratch)
         top, total = accumulate(sums, 0, card, 1.0)
         drawn = drawn_from(sums, card, uniform(generators) * total)
-        store(candidate, v * LANES, where(stays, load(states, v * LANES), drawn))
+        store(candidate, v * LANES, where(own == mode, load(states, v * LANES), drawn))
         weight += doubles(top)
         product *= total
         most *= card
