@@ -1,8 +1,8 @@
 """The test that ends a fit: fresh chains must show every cell within its tolerance.
 
 A cell passes if the whole of its confidence interval does, at any look. A wrong fit has
-a wrong cell, and passes only if that one does, so the number of cells adds no luck. The
-k-th look has the level `LUCK / (k (k + 1))`, and those sum to less than `LUCK`.
+a wrong cell, and passes only if that one does, so the number of cells adds no luck. A
+cell's k-th look has the level `LUCK / (k (k + 1))`, and those sum to less than `LUCK`.
 """
 
 import math
@@ -22,7 +22,7 @@ Array = np.ndarray
 LUCK = 0.001  # the most chance that a wrong fit passes, over all looks of all checks
 
 # Shares of the tolerance.
-_FIRST_WIDTH = 0.8  # of the intervals; any wider ones leave no room for an error
+_FIRST_WIDTH = 0.65  # of an interval; a wider one would mostly waste its look
 _LEAST_WIDTH = 0.25  # learning on is cheaper than narrowing them further
 _HOPELESS = 0.65  # an error that such intervals would hardly pass
 
@@ -36,7 +36,7 @@ class Check:
 
     def __init__(self, tolerance: Tolerance) -> None:
         self._tolerance = tolerance
-        self._looks = 0
+        self._looks: Array = np.zeros(1, int)
         self._passed = False
         self._is_open: Array
 
@@ -72,8 +72,6 @@ class Check:
 
     def _look(self, summary: Summary, learner: Learner) -> float:
         """The draws that a verdict needs, as a multiple of these; 0 if there is one."""
-        from scipy.special import stdtrit
-
         goal = learner.goal
         tables = learner.model.tables
         cells = summary.layout.cells_of(tables)
@@ -82,11 +80,10 @@ class Check:
         errors = goal.errors(learner.theta, marginals)
         noise = goal.noise(summary, cells, learner.reference)
 
-        level = LUCK / ((self._looks + 1) * (self._looks + 2))
-        widths = -stdtrit(summary.counts.chains - 1, level) * noise / allowed
-        if widths.max() < 1:  # a wider one cannot pass, so it gets no luck to spend
-            self._looks += 1
-            self._is_open &= errors / allowed + widths > 1
+        widths = _quantiles(self._looks, summary.counts.chains) * noise / allowed
+        is_seen = self._is_open & (widths <= _FIRST_WIDTH)
+        self._looks = self._looks + is_seen
+        self._is_open &= ~is_seen | (errors / allowed + widths > 1)
         is_open = self._is_open
         variation = _variation(learner, errors, noise) / (2 * self._tolerance.tol)
         self._passed = not is_open.any() and variation <= 1
@@ -96,10 +93,20 @@ class Check:
         if self._passed or distance > _HOPELESS or width < _LEAST_WIDTH:
             return 0
         if width > _FIRST_WIDTH or not is_open.any():
-            return float(np.clip((width / _FIRST_WIDTH) ** 2, _GROWTH, _MOST_GROWTH))
+            # Half of the way, since the widest of many intervals is wide by chance.
+            return float(np.clip(width / _FIRST_WIDTH, _GROWTH, _MOST_GROWTH))
         room = np.maximum(1 - errors / allowed, _LEAST_WIDTH)
         needed = (widths / room).max(where=is_open, initial=1) ** 2
         return float(min(needed, _GROWTH))
+
+
+def _quantiles(looks: Array, chains: int) -> Array:
+    """Student's, for the next look at cells that have had so many."""
+    from scipy.special import stdtrit
+
+    ordinals = np.arange(1, looks.max() + 2)
+    levels = LUCK / (ordinals * (ordinals + 1))
+    return -stdtrit(chains - 1, levels)[looks]
 
 
 def _variation(learner: Learner, errors: Array, noise: Array) -> float:
