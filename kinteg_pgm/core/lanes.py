@@ -12,9 +12,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from .runtime import subroutine
 from .simd import (
+    CACHE_LINE,
     INDEX,
     LANES,
     Call,
@@ -35,14 +37,13 @@ SHORT = 16  # the floats in one AVX-512 register, which is what `lookup` reaches
 _HALF = SHORT // 2  # those in one AVX2 register
 _QUARTER = SHORT // 4
 _MOST_LOOKUPS = 4  # more than these are slower than one gather
-_CACHE_LINE = 64  # bytes
 
 
 def aligned(shape: int | tuple[int, ...], dtype: type) -> np.ndarray:
     """Zeros that start on a cache line, so that no register straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    first = -raw.ctypes.data % _CACHE_LINE
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    first = -raw.ctypes.data % CACHE_LINE
     return raw[first : first + size].view(dtype).reshape(shape)
 
 
@@ -88,6 +89,19 @@ def narrowed(call: Call) -> Any:
 @primitive(lambda: Lanes(types.int32))
 def lane_numbers(call: Call) -> Any:
     return index_vector(range(LANES))
+
+
+@primitive(lambda value: types.UniTuple(Lanes(value.dtype, SHORT), LANES // SHORT))
+def shorts(call: Call) -> Any:
+    """A vector in pieces. A long formula on one at a time stays in AVX2's registers."""
+    pieces = split(call.builder, call.values[0], SHORT)
+    return call.context.make_tuple(call.builder, call.result, pieces)
+
+
+@primitive(lambda pieces: Lanes(pieces.dtype.dtype))
+def joined(call: Call) -> Any:
+    """The reverse of `shorts`."""
+    return join(call.builder, cgutils.unpack_tuple(call.builder, call.values[0]))
 
 
 # Reading and writing arrays, which are taken as flat

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 64  # several registers' worth, so that one's work hides another's latency
+CACHE_LINE = 64  # bytes
 INDEX = ir.IntType(32)
 
 # By width. LLVM finds these instructions by itself only within one basic block.
@@ -55,6 +56,7 @@ class Call:
     """One call of a primitive, with what it takes to emit its instructions."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        _align_stack(builder.function)
         self.context = context
         self.builder = builder
         self.values = values
@@ -89,6 +91,12 @@ class Call:
         """The vector in the first argument at the offset in the second."""
         pointer = self.address(self.scalar(1, types.intp), self.llvm(lanes))
         return self.builder.load(pointer, align=1)
+
+
+def _align_stack(function: Any) -> None:
+    """Otherwise spilled vectors straddle cache lines, by the luck of the caller."""
+    function.attributes.alignstack = CACHE_LINE
+    function.attributes.add("nounwind")  # llvmlite prints no alignment by itself
 
 
 Emitter = Callable[[Call], Any]

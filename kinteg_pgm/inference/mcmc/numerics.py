@@ -4,7 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core.lanes import LANES, floats, load, maximum, store, where
+from ...core.lanes import (
+    LANES,
+    SHORT,
+    floats,
+    joined,
+    load_short,
+    maximum,
+    shorts,
+    store,
+    where,
+)
 from ...core.runtime import subroutine
 from ...core.series import (
     LN2,
@@ -32,6 +42,12 @@ _SPACING = 2.0**-_FRACTION_BITS  # of the uniform draws
 @subroutine
 def exp(x: Any) -> Any:
     """For x <= 0. It is exactly 0 where it would underflow."""
+    a, b, c, d = shorts(x)
+    return joined((_exp(a), _exp(b), _exp(c), _exp(d)))
+
+
+@subroutine
+def _exp(x: Any) -> Any:
     clipped = maximum(x, _UNDERFLOW)
     rounded = clipped * (1 / LN2) + _ROUNDER
     power = rounded - _ROUNDER
@@ -59,15 +75,26 @@ def uniform(generators: np.ndarray) -> Any:
 
     That is Blackman and Vigna's xoshiro128+, and the shifts are theirs.
     """
-    a = load(generators, 0)
-    b = load(generators, LANES)
-    c = load(generators, 2 * LANES)
-    d = load(generators, 3 * LANES)
+    first = _bits(generators, 0)
+    second = _bits(generators, SHORT)
+    third = _bits(generators, 2 * SHORT)
+    fourth = _bits(generators, 3 * SHORT)
+    bits = joined((first, second, third, fourth))
+    return (floats(bits >> _SPARE_BITS) + 0.5) * _SPACING
+
+
+@subroutine
+def _bits(generators: np.ndarray, lane: int) -> Any:
+    """The next words of a short vector's generators, from that lane on."""
+    a = load_short(generators, lane)
+    b = load_short(generators, lane + LANES)
+    c = load_short(generators, lane + 2 * LANES)
+    d = load_short(generators, lane + 3 * LANES)
     bits = a + d
     c ^= a
     d ^= b
-    store(generators, 0, a ^ d)
-    store(generators, LANES, b ^ c)
-    store(generators, 2 * LANES, c ^ (b << 9))
-    store(generators, 3 * LANES, (d << 11) | (d >> 21))
-    return (floats(bits >> _SPARE_BITS) + 0.5) * _SPACING
+    store(generators, lane, a ^ d)
+    store(generators, lane + LANES, b ^ c)
+    store(generators, lane + 2 * LANES, c ^ (b << 9))
+    store(generators, lane + 3 * LANES, (d << 11) | (d >> 21))
+    return bits

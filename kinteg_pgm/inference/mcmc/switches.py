@@ -107,6 +107,7 @@ def _draw(
     candidate = scratch.states
     sums = scratch.energies
     weight = doubles(0.0)
+    tops = floats(0.0)  # of a few dozen variables, which single precision can add
     product = floats(1.0)
     most = 1.0  # that it can be
     for site in range(np.uint32(len(sites))):
@@ -116,11 +117,12 @@ def _draw(
         top, total = accumulate(sums, 0, card, 1.0)
         drawn = drawn_from(sums, card, uniform(generators) * total)
         store(candidate, v * LANES, where(own == mode, load(states, v * LANES), drawn))
-        weight += doubles(top)
+        tops += top
         product *= total
         most *= card
         if most > _LARGEST_PRODUCT or site == len(sites) - 1:
-            weight += doubles(log(product))
+            weight += doubles(tops) + doubles(log(product))
+            tops = floats(0.0)
             product = floats(1.0)
             most = 1.0
     return weight
