@@ -16,7 +16,9 @@ Array = np.ndarray
 
 _RATE = 0.2  # chains follow theta with a lag, and swing at rates nearer 1
 _MOST_RATE = 0.6  # several sweeps in a step leave less of a lag
-_SETTLED_RATE = 0.13  # rare cells then swing too little to shift the common ones
+_SETTLED_RATE = 0.035  # of rare cells, which then swing too little to shift common ones
+_USUAL_LEVEL = 3.7  # of deflation; a flatter model still needs as long a step
+_DRIFT = 2  # an error so many times the noise shows that theta is still on its way
 _NEWTON_RATE = 0.1  # its steps also reach rare states, which lag the most
 _LONGEST_STEP = 0.3  # of one multiplier, so that the chains keep up
 _MOST_GAIN = 0.5  # nats of log-likelihood in one step, for the same reason
@@ -152,6 +154,10 @@ class Learner:
         """Add some steps to the last round, which must have been a late one."""
         self._walk(steps, unsettled=0, climbs=False)
 
+    def settle(self, error: float, noise: float) -> None:
+        """Choose the next round's steps. Short ones that lagged get no second try."""
+        self.is_settled = error <= (1 if self.is_settled else _DRIFT) * noise
+
     def distances(self, tolerance: Tolerance) -> tuple[Array, Array]:
         """Each statistic's error and noise in the last round, over its tolerance."""
         allowed = tolerance.of(self.reference, self.goal.loss.statistics)
@@ -219,8 +225,11 @@ class Learner:
             rate = _NEWTON_RATE
             step = rate * self._newton(gradient)
         else:
-            most = _SETTLED_RATE if self.is_settled else _MOST_RATE
-            pace = min(_RATE * self.sweeps**0.5, most)
+            pace = min(_RATE * self.sweeps**0.5, _MOST_RATE)
+            if self.is_settled:
+                pace = min(
+                    pace, _SETTLED_RATE * max(self._deflation.level, _USUAL_LEVEL)
+                )
             rate = pace / self._deflation.level
             shrinkage = self.goal.shrinkage(theta, self.marginals, gradient)
             step = pace * shrinkage * self._deflation(shrinkage * gradient)

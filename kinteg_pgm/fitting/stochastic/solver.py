@@ -39,7 +39,6 @@ _NARROW = 1.25  # margins of noise, which half a round more brings within one
 _NEAR = 1.5  # tolerances; further off, a round need not be precise
 _OVERSHOOT = 1.3  # of the sweeps that seem needed, so that one more round is enough
 _MOST_GROWTH = 8  # of the sweeps: a short round says too little about a longer one
-_DRIFT = 2  # an error so many times the noise shows that theta is still on its way
 _POLISH_SECONDS = 8.0  # a fit that has cost less goes on, as nobody would mind
 _POLISHED = 1e-5  # nats; conditionals on evidence of 0.001 are then within about 0.02
 
@@ -219,7 +218,7 @@ class StochasticSolver:
                 noise = noises.max() * (_NEAR / max(errors.max(), _NEAR))
                 if self._is_hopeless(learner, noise):
                     self._budget.seconds = 0
-                learner.is_settled = errors.max() <= _DRIFT * noises.max()
+                learner.settle(errors.max(), noises.max())
                 learner.sweeps = _sweeps_for(learner, noise, 2 if waited else 1)
         return False
 
@@ -244,7 +243,7 @@ class StochasticSolver:
             is_done &= not self._tolerance.aim or learner.remaining_gain <= _POLISHED
             if is_done or learner.spent + seconds > _POLISH_SECONDS:
                 return
-            learner.is_settled = errors.max() <= _DRIFT * noise.max()
+            learner.settle(errors.max(), noise.max())
             learner.sweeps = sweeps
             self._learn(learner, _ROUND)
 
