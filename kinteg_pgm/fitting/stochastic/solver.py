@@ -36,9 +36,9 @@ _PATIENCE = 3  # rounds without progress
 _PROGRESS = 0.9  # of the least distance so far
 _MARGIN = 0.5  # of the tolerance; the check's confidence interval takes the rest
 _NARROW = 1.25  # margins of noise, which half a round more brings within one
-_NEAR = 1.5  # tolerances; further off, a round need not be precise
+_NEAR = 2.0  # tolerances; further off, a round need not be precise
 _OVERSHOOT = 1.3  # of the sweeps that seem needed, so that one more round is enough
-_MOST_GROWTH = 8  # of the sweeps: a short round says too little about a longer one
+_MOST_GROWTH = 10  # of the sweeps: a short round says too little about a longer one
 _POLISH_SECONDS = 8.0  # a fit that has cost less goes on, as nobody would mind
 _POLISHED = 1e-5  # nats; conditionals on evidence of 0.001 are then within about 0.02
 
