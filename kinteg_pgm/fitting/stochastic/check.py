@@ -92,7 +92,7 @@ class Check:
         width = widths.max(where=is_open, initial=0)
         if self._passed or distance > _HOPELESS or width < _LEAST_WIDTH:
             return 0
-        if width > _FIRST_WIDTH or not is_open.any():
+        if width > _FIRST_WIDTH:
             # Half of the way, since the widest of many intervals is wide by chance.
             return float(np.clip(width / _FIRST_WIDTH, _GROWTH, _MOST_GROWTH))
         room = np.maximum(1 - errors / allowed, _LEAST_WIDTH)

@@ -227,9 +227,8 @@ class Learner:
         else:
             pace = min(_RATE * self.sweeps**0.5, _MOST_RATE)
             if self.is_settled:
-                pace = min(
-                    pace, _SETTLED_RATE * max(self._deflation.level, _USUAL_LEVEL)
-                )
+                level = max(self._deflation.level, _USUAL_LEVEL)
+                pace = min(pace, _SETTLED_RATE * level)
             rate = pace / self._deflation.level
             shrinkage = self.goal.shrinkage(theta, self.marginals, gradient)
             step = pace * shrinkage * self._deflation(shrinkage * gradient)

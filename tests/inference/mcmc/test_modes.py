@@ -26,7 +26,7 @@ def ferromagnet(spins, coupling):
 
 
 def switching(potential, starts):
-    """Chains that only switch, and their moves."""
+    """Chains that have each reached a mode, and moves with switches."""
     propagation = Propagation(potential.layout)
     modes = propagation.search(potential.values, starts)
     switches = Guides(propagation, potential.values, modes).switches(potential.values)
